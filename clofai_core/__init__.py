@@ -1,0 +1,1 @@
+"""CLOFAI Lab: continual learning for real-versus-fake image detectors."""
