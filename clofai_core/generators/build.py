@@ -1,0 +1,219 @@
+"""Build a benchmark as the paper did: one task for each generator, with real images of its own."""
+
+import math
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from operator import itemgetter
+from pathlib import Path
+
+import numpy as np
+
+from clofai_core.data.benchmark import FAKE, REAL, Benchmark, Split, Task
+from clofai_core.data.decoding import MAX_SIZE
+from clofai_core.data.images import image_files
+from clofai_core.data.parquet import append_task
+from clofai_core.data.sources import load_benchmark
+from clofai_core.devices import resolve_device
+from clofai_core.errors import ClofaiError
+from clofai_core.generators.fakes import make_fakes
+from clofai_core.generators.loop import Sampler
+from clofai_core.generators.reals import deal_reals, read_ledger, write_ledger
+from clofai_core.generators.registry import FAMILIES, check_generator, is_pipeline
+from clofai_core.progress import Progress, silent
+
+MIN_SIZE = 32
+MIN_PER_CLASS = 5  # the fewest that split 80/20
+READING_SHARE = 0.05  # of the progress bar
+PREVIEW = 32  # images handed to `on_samples`
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A finished task that is not written yet."""
+
+    task: Task  # named after its generator
+    description: str
+
+
+@dataclass(frozen=True)
+class BuiltTask:
+    name: str  # in the benchmark, such as task3
+    generator: str
+    accuracy: float | None  # when learned alone, if that was measured
+
+
+@dataclass(frozen=True)
+class Build:
+    tasks: list[BuiltTask]  # the new ones, in the benchmark's order
+    size: int
+    skipped: list[str]  # files left out, each with its reason
+
+
+def build_benchmark(
+    reals: Path,
+    out: Path,
+    generators: Sequence[str],
+    *,
+    per_class: int,
+    seconds: float,
+    size: int = 32,
+    seed: int = 0,
+    device: str = "auto",
+    crops: bool = False,
+    isolated_accuracy: Callable[[Task], float] | None = None,
+    progress: Progress = silent,
+    on_samples: Callable[[str, np.ndarray], None] | None = None,
+) -> Build:
+    """Write a task for each generator to `out`, after any that it holds and at their image size.
+
+    Each generator has `seconds` to train. Bad input is refused before any does. If the build fails
+    or is interrupted later, the tasks that were finished are written all the same, unordered.
+    """
+    _check_settings(generators, per_class, seconds, size, seed)
+    target = resolve_device(device)
+    files = _real_files(reals)
+    existing = _existing_benchmark(out)
+    size, mode = (existing.size, existing.fit) if existing else (size, "resize")
+    if size < MIN_SIZE:
+        raise ClofaiError(f"{out} holds {size}×{size} images, but the generators need at least {MIN_SIZE}.")
+    pipelines = {}
+    if sources := set(filter(is_pipeline, generators)):
+        from clofai_core.generators.pipeline import load_pipeline, sample_pipeline  # needs the extra
+
+        pipelines = {source: load_pipeline(source) for source in sources}
+    rng = np.random.default_rng([seed, len(existing.tasks) if existing else 0])
+    dealt = deal_reals(
+        files,
+        tasks=len(generators),
+        per_class=per_class,
+        size=size,
+        crops=crops,
+        existing=existing,
+        ledger=read_ledger(out),
+        rng=rng,
+        progress=lambda what, done: progress(what, done * READING_SHARE),
+    )
+    _make_writable(out)
+
+    drafts: dict[int, Draft] = {}
+    trained: dict[str, Sampler] = {}
+    accuracies = None
+    try:
+        # A family that refines another goes last, so that it finds that one trained.
+        turns = sorted(enumerate(generators), key=lambda turn: _refines(turn[1]))
+        for finished, (slot, name) in enumerate(turns):
+            report = _turn_progress(progress, name, finished, len(turns))
+            own_seed = int(rng.integers(2**31))
+            if name in pipelines:
+                fakes, how = sample_pipeline(
+                    pipelines[name],
+                    per_class,
+                    size=size,
+                    mode=mode,
+                    seconds=seconds,
+                    seed=own_seed,
+                    device=target,
+                    progress=report,
+                )
+                description = f"the diffusers pipeline `{name}`, sampled in {how}"
+            else:
+                fakes = make_fakes(
+                    name,
+                    dealt.lessons,
+                    per_class,
+                    seconds=seconds,
+                    seed=own_seed,
+                    device=target,
+                    progress=report,
+                    trained=trained,
+                )
+                description = (
+                    f"{FAMILIES[name].title}, {FAMILIES[name].description}; trained for {seconds:g} s "
+                    f"({target.type.upper()}, seed {seed}) on {len(dealt.lessons):,} reals"
+                )
+            drafts[slot] = Draft(_task(name, dealt.train[slot], dealt.test[slot], fakes), description)
+            if on_samples:
+                on_samples(name, fakes[:PREVIEW])
+        if isolated_accuracy:
+            progress("Learning each task alone, to order them", 1.0)
+            accuracies = [isolated_accuracy(drafts[slot].task) for slot in sorted(drafts)]
+    finally:
+        built = write_tasks(out, [drafts[slot] for slot in sorted(drafts)], accuracies, mode)
+        if built:
+            write_ledger(out, dealt.ledger)
+    return Build(built, size, dealt.skipped)
+
+
+def write_tasks(
+    out: Path, drafts: Sequence[Draft], accuracies: Sequence[float] | None, mode: str = "resize"
+) -> list[BuiltTask]:
+    """Append tasks to a benchmark: easiest first if their accuracies in isolation are given."""
+    ranked: Sequence[tuple[Draft, float | None]] = [(draft, None) for draft in drafts]
+    if accuracies is not None:
+        ranked = sorted(zip(drafts, accuracies, strict=True), key=itemgetter(1), reverse=True)
+    built = []
+    for draft, accuracy in ranked:
+        if accuracy is not None:
+            draft = replace(draft, description=f"{draft.description}; {accuracy:.1%} when learned alone")
+        name = append_task(out, draft.task, draft.description, mode)
+        built.append(BuiltTask(name, draft.task.name, accuracy))
+    return built
+
+
+def _task(name: str, train_reals: np.ndarray, test_reals: np.ndarray, fakes: np.ndarray) -> Task:
+    def split(reals: np.ndarray, fakes: np.ndarray) -> Split:
+        return Split(np.concatenate([reals, fakes]), np.repeat(np.array([REAL, FAKE], np.uint8), len(reals)))
+
+    cut = len(train_reals)
+    return Task(name, split(train_reals, fakes[:cut]), split(test_reals, fakes[cut:]))
+
+
+def _refines(name: str) -> bool:
+    return name in FAMILIES and FAMILIES[name].base is not None
+
+
+def _turn_progress(progress: Progress, name: str, finished: int, turns: int) -> Progress:
+    title = FAMILIES[name].title if name in FAMILIES else name
+    return lambda what, done: progress(
+        f"{title}: {what}", READING_SHARE + (1 - READING_SHARE) * (finished + done) / turns
+    )
+
+
+def _check_settings(generators: Sequence[str], per_class: int, seconds: float, size: int, seed: int) -> None:
+    if not generators:
+        raise ClofaiError(f"Name at least one generator: {', '.join(FAMILIES)} or a diffusers pipeline.")
+    for name in generators:
+        check_generator(name)
+    if per_class < MIN_PER_CLASS:
+        raise ClofaiError(f"A task needs at least {MIN_PER_CLASS} images per class, not {per_class}.")
+    if not 0 < seconds < math.inf:
+        raise ClofaiError(f"The time for each generator must be a positive number of seconds, not {seconds}.")
+    if not MIN_SIZE <= size <= MAX_SIZE:
+        raise ClofaiError(f"The image size must be from {MIN_SIZE} to {MAX_SIZE}, not {size}.")
+    if seed < 0:
+        raise ClofaiError(f"The seed must be 0 or more, not {seed}.")
+
+
+def _real_files(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise ClofaiError(f"There is no folder of real images at {folder}.")
+    if not (files := image_files(folder)):
+        raise ClofaiError(f"{folder} holds no images.")
+    return files
+
+
+def _existing_benchmark(out: Path) -> Benchmark | None:
+    if not out.exists() or (out.is_dir() and all(path.name.startswith(".") for path in out.iterdir())):
+        return None
+    if not out.is_dir() or not any(out.rglob("*.parquet")):
+        raise ClofaiError(f"{out} is neither an empty folder nor a benchmark of parquet files.")
+    return load_benchmark(str(out.resolve()))
+
+
+def _make_writable(out: Path) -> None:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise ClofaiError(f"Cannot write to {out}: {error.strerror}.") from error
