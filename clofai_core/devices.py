@@ -43,3 +43,11 @@ def prepare_device(device: torch.device) -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_max, 0)
         libc.mallopt(trim_threshold, 2**30)
+
+
+def use_one_thread() -> None:
+    """For short jobs beside a training run: a team of threads would keep waiting for the busy cores."""
+    import numba
+
+    torch.set_num_threads(1)
+    numba.set_num_threads(1)

@@ -7,14 +7,15 @@ import platformdirs
 
 from clofai_core.errors import ClofaiError
 
-CHECKOUT = Path(__file__).resolve().parent.parent
+CHECKOUT = Path(__file__).resolve().parent.parent  # once installed, the folder of packages
+IN_CHECKOUT = (CHECKOUT / "pyproject.toml").exists() and (CHECKOUT / "app.py").exists()
 
 
 def home() -> Path:
     """`CLOFAI_HOME`, else `cache/` in a checkout, else the platform's folder for user data."""
     if chosen := os.environ.get("CLOFAI_HOME"):
         return Path(chosen).expanduser().resolve()
-    if (CHECKOUT / "pyproject.toml").exists() and (CHECKOUT / "app.py").exists():
+    if IN_CHECKOUT:
         return CHECKOUT / "cache"
     return platformdirs.user_data_path("clofai", appauthor=False)
 

@@ -48,6 +48,13 @@ class Benchmark:
     def fingerprint(self) -> str:
         return joint_fingerprint(task.fingerprint for task in self.tasks)
 
+    @property
+    def source_sides(self) -> tuple[int, int]:
+        """The least and the greatest short side, in pixels, among the files that the images came from."""
+        sizes = {size for task in self.tasks for traits in task.traits for size in traits["size"]}
+        sides = [min(map(int, size.split("×"))) for size in sizes] or [self.size]
+        return min(sides), max(sides)
+
     def select(self, wanted: Sequence[str]) -> "Benchmark":
         """The tasks with these names or 1-based numbers, in this order; all of them if none is named."""
         known = {str(number): task for number, task in enumerate(self.tasks, 1)}

@@ -56,9 +56,7 @@ def decode(source: Path | File) -> Image.Image:
     except Image.DecompressionBombError as error:
         raise ClofaiError(f"{source.name} is past the limit of {MAX_PIXELS // 10**6} megapixels.") from error
     except UnidentifiedImageError as error:
-        raise ClofaiError(
-            f"{source.name} is not a JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF or HEIC image."
-        ) from error
+        raise ClofaiError(f"{source.name} is not a JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF or HEIC image.") from error
     except PermissionError as error:
         raise ClofaiError(f"{source.name} cannot be read: permission denied.") from error
     except Exception as error:  # decoders raise many kinds on a damaged file
@@ -71,9 +69,7 @@ def to_srgb(image: Image.Image, size: int | None = None, mode: str = "resize") -
     if image.mode.startswith("I") or image.mode == "F":  # Pillow's convert would clip these to white
         values = np.asarray(image, dtype=np.float32)
         white = (
-            65535
-            if image.mode.startswith("I;16")
-            else next((top for top in (1, 255) if values.max() <= top), 65535)
+            65535 if image.mode.startswith("I;16") else next((top for top in (1, 255) if values.max() <= top), 65535)
         )
         image = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
     if image.mode == "CMYK" and (inks := _profile_transform(profile, "CMYK")):

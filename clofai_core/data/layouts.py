@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from os.path import commonprefix
 
 from clofai_core.data.benchmark import CLASSES
 from clofai_core.data.decoding import Listing, Record
@@ -22,7 +21,7 @@ def read_layout(files: Sequence[File], name: str) -> Listing:
     classed = [folder for folder in folders if any(class_named(part) is not None for part in folder)]
     if not classed:
         raise ClofaiError(f"{name} has neither parquet files nor folders of real and fake images, {EXAMPLE}.")
-    wrapping = len(commonprefix([[part.casefold() for part in folder[:-1]] for folder in classed]))
+    wrapping = _shared_depth([folder[:-1] for folder in classed])
     places = {folder: _place(folder, wrapping) for folder in classed}
 
     listing = Listing()
@@ -31,13 +30,12 @@ def read_layout(files: Sequence[File], name: str) -> Listing:
         strays = [file for file in folders[folder] if file.suffix in SUFFIXES]
         if strays and not any(other[: len(folder)] == folder for other in labelled):
             raise ClofaiError(
-                f"Cannot tell whether the images in {'/'.join(folder)} are real or fake; "
-                f"put them in folders {EXAMPLE}."
+                f"Cannot tell whether the images in {'/'.join(folder)} are real or fake; put them in folders {EXAMPLE}."
             )
         listing.skipped += [f"{file.name} is in neither a real nor a fake folder." for file in strays]
 
     # Folders above every image, such as a wrapping folder, are not tasks; the innermost names a lone task.
-    shared = len(commonprefix([[part.casefold() for part in rest] for rest, _, _ in labelled.values()]))
+    shared = _shared_depth([rest for rest, _, _ in labelled.values()])
     tasks: dict[str, dict[str | None, list[tuple[int, File]]]] = defaultdict(lambda: defaultdict(list))
     spelling: dict[str, str] = {}
     lone = all(len(rest) == shared for rest, _, _ in labelled.values())
@@ -55,6 +53,11 @@ def read_layout(files: Sequence[File], name: str) -> Listing:
         for label, file in sorted(images, key=lambda image: (image[0], natural(image[1].parts[-1])))
     ]
     return listing
+
+
+def _shared_depth(paths: Sequence[Sequence[str]]) -> int:
+    alike = [len({name.casefold() for name in level}) == 1 for level in zip(*paths, strict=False)]
+    return [*alike, False].index(False)
 
 
 def _place(folder: tuple[str, ...], wrapping: int) -> tuple[list[str], str | None, int] | None:
@@ -77,9 +80,7 @@ def _settle_splits(
 ) -> dict[str | None, list[tuple[int, File]]]:
     if None in splits and len(splits) > 1:
         stray = splits[None][0][1].name
-        raise ClofaiError(
-            f"{stray} is in neither a train nor a test folder, while other images of {task} are."
-        )
+        raise ClofaiError(f"{stray} is in neither a train nor a test folder, while other images of {task} are.")
     if None not in splits and "train" not in splits:
         raise ClofaiError(f"Task {task} has test images but no train folder.")
     if len(splits) == 1:

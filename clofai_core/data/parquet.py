@@ -45,9 +45,7 @@ def read_parquet(files: Sequence[File]) -> Listing:
     for needed in ("train", tested):
         if needed not in splits.values():
             raise ClofaiError(f"The dataset has no {needed.replace('val', 'test')} split among its files.")
-    used = {
-        file: split.replace("val", "test") for file, split in splits.items() if split in ("train", tested)
-    }
+    used = {file: split.replace("val", "test") for file, split in splits.items() if split in ("train", tested)}
     listing = Listing(count=sum(_open(file).metadata.num_rows for file in used))
 
     tasks = {file: _column(file, "task") for file in used}
@@ -80,7 +78,7 @@ def append_task(folder: Path, task: Task, description: str, fit: str = "resize")
     tested = [f for f in list_files(folder) if f.suffix == ".parquet" and _split_of(f) == "train"]
     names = {name for file in tested for name in _column(file, "task")}
     name = f"task{len(names) + 1}"
-    if names and (last := max(names, key=natural)) != min(last, name, key=natural) or name in names:
+    if (names and (last := max(names, key=natural)) != min(last, name, key=natural)) or name in names:
         name = f"{last}+"  # tasks are ordered by name, so the new one must sort last
     stem = f"{len(names):05d}-{re.sub(r'[^A-Za-z0-9]', '_', name)}.parquet"
     with replacing(folder / f"train-{stem}") as train, replacing(folder / f"test-{stem}") as test:

@@ -1,0 +1,3 @@
+from clofai_core.cli import main
+
+main()

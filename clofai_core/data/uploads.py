@@ -1,0 +1,37 @@
+"""Benchmarks that were uploaded or built on the dashboard. They live in the home, apart from downloads."""
+
+import re
+import shutil
+from itertools import count
+from pathlib import Path
+from typing import IO
+
+from clofai_core.atomic import replacing
+from clofai_core.data.sources import load_benchmark
+from clofai_core.errors import ClofaiError
+from clofai_core.home import home_folder
+from clofai_core.progress import Progress
+
+
+def own_benchmark(name: str) -> Path:
+    """Where the benchmark with a user's name lives. The name cannot lead out of that folder."""
+    safe = re.sub(r"[^\w -]+", "-", name).strip(" -")[:60]
+    if not safe:
+        raise ClofaiError("The benchmark needs a name with a letter or digit in it.")
+    return home_folder("benchmarks") / safe
+
+
+def store_upload(content: IO[bytes], name: str, progress: Progress) -> Path:
+    """Keep a zip under a name that no other has, if it holds a benchmark."""
+    place = own_benchmark(Path(name).stem)
+    names = (f"{place.name}{f'-{number}' * (number > 1)}.zip" for number in count(1))
+    path = next(path for path in map(place.with_name, names) if not path.exists())
+    content.seek(0)
+    with replacing(path) as draft, draft.open("wb") as file:
+        shutil.copyfileobj(content, file)
+    try:
+        load_benchmark(path, progress=progress)
+    except BaseException:
+        path.unlink()
+        raise
+    return path

@@ -1,0 +1,106 @@
+import shutil
+import socket
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import datasets
+import huggingface_hub
+import numpy as np
+import pytest
+
+from clofai_core.data.appending import append_sources
+from clofai_core.data.published import is_downloaded
+from clofai_core.data.sources import clear_downloads, load_benchmark
+from clofai_core.errors import ClofaiError
+from tests.synthetic import encoded, make_task, write_benchmark
+
+
+def write_as_the_hub_does(folder, fake, named, kinds=("blurred", "striped")):
+    names = ["real", "FAKE"] if fake else ["FAKE", "real"]
+    label = datasets.ClassLabel(names=names) if named else datasets.Value("int64")
+    features = datasets.Features(image=datasets.Image(), label=label, task=datasets.Value("string"))
+    for split in ("train", "test"):
+        rows = [
+            {
+                "image": {"bytes": encoded(x), "path": None},
+                "label": fake if y else 1 - fake,
+                "task": f"task{n}",
+            }
+            for n, kind in enumerate(kinds, 1)
+            for x, y in zip(*vars(getattr(make_task(kind), split)).values(), strict=True)
+        ]
+        datasets.Dataset.from_list(rows, features).to_parquet(folder / "data" / f"{split}-00000-of-00001.parquet")
+    return folder
+
+
+@pytest.mark.parametrize("fake", [0, 1])
+@pytest.mark.parametrize("named", [True, False])
+def test_the_published_dataset_loads_whichever_label_means_fake(tmp_path, monkeypatch, fake, named):
+    remote, asked = write_as_the_hub_does(tmp_path / "remote", fake, named), []
+
+    def download(repository, local_dir, tqdm_class, **options):
+        asked.append(repository)
+        with tqdm_class(total=10, unit="B", mininterval=0) as bar:
+            bar.update(5)
+        shutil.copytree(remote, local_dir)
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    monkeypatch.setattr(huggingface_hub, "dataset_info", lambda name: SimpleNamespace(sha="0"))
+    reports = []
+    benchmark = load_benchmark("clofai", progress=lambda *report: reports.append(report))
+    assert ("Downloading willd98/CLOFAI", 0.5) in reports
+    np.testing.assert_array_equal(benchmark.tasks[1].test.images, make_task("striped").test.images)
+    np.testing.assert_array_equal(benchmark.tasks[1].test.labels, make_task("striped").test.labels)
+    assert any(f"Label {fake} is taken as fake" in note for note in benchmark.notes) != named
+    load_benchmark("clofai")
+    assert asked == ["willd98/CLOFAI"]
+
+
+def test_a_failed_download_says_what_to_do(monkeypatch):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{unanswered.getsockname()[1]}")
+        done = subprocess.run(
+            [sys.executable, "-m", "clofai_core", "train", "--data", "clofai"], capture_output=True, text=True
+        )
+    assert done.returncode == 2 and len(done.stderr.splitlines()) == 1
+    assert "Could not download willd98/CLOFAI" in done.stderr and "check the connection" in done.stderr
+    assert not is_downloaded()
+
+
+def test_unnamed_labels_are_not_guessed_without_a_blurry_class(tmp_path):
+    with pytest.raises(ClofaiError, match="which one is fake cannot be told"):
+        load_benchmark(write_as_the_hub_does(tmp_path / "set", 1, False, ["faint"]))
+
+
+def test_what_we_write_opens_in_the_datasets_library(tiny, tmp_path):
+    rows = datasets.load_dataset(str(tiny), cache_dir=str(tmp_path))["test"]
+    assert rows.features["label"].names == ["real", "fake"] and rows[-1]["task"] == "task3"
+    np.testing.assert_array_equal(rows[0]["image"], make_task("blurred").test.images[0])
+
+
+def test_malformed_files_are_named(tmp_path, tiny):
+    folder = shutil.copytree(tiny, tmp_path / "cut")
+    victim = next(folder.glob("test-*"))
+    victim.write_bytes(victim.read_bytes()[:500])
+    with pytest.raises(ClofaiError, match=f"{victim.name} is not a whole parquet file"):
+        load_benchmark(folder)
+    datasets.Dataset.from_dict({"image": [b""], "label": [0]}).to_parquet(victim)
+    with pytest.raises(ClofaiError, match="no 'task' column"):
+        load_benchmark(folder)
+
+
+def test_appending_keeps_the_old_tasks_and_refuses_a_repeat(tmp_path, tiny):
+    extra = str(write_benchmark(tmp_path / "extra", ["grainy"], size=48))
+    longer, _ = append_sources(str(tiny), [extra], tmp_path / "longer")
+    assert [task.name for task in longer.tasks] == ["task1", "task2", "task3", "task4"] and longer.size == 32
+    assert longer.select(["1", "2", "3"]).fingerprint == load_benchmark(tiny).fingerprint
+    with pytest.raises(ClofaiError, match="already holds"):
+        append_sources(str(tmp_path / "longer"), [extra])
+
+
+def test_clearing_downloads_leaves_runs(run, home, tiny):
+    load_benchmark(tiny)
+    clear_downloads()
+    assert not (home / "decoded").exists() and run.state().status == "finished"
