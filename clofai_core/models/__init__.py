@@ -1,0 +1,1 @@
+"""Classifiers, each carrying its own preprocessing."""

@@ -1,0 +1,51 @@
+"""Any timm model by name, with the normalisation that it was trained with."""
+
+from typing import Any
+
+import timm
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from clofai_core.errors import ClofaiError
+from clofai_core.models.detector import Detector
+from clofai_core.models.hub import download_weights
+
+
+class TimmModel(Detector):
+    """Convolutional networks see images at their own size; fixed-size models get them resized."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, name: str, pretrained: bool, size: int) -> None:
+        try:
+            recipe: Any = timm.get_pretrained_cfg(name) if timm.is_model(name) else None
+        except RuntimeError:  # a known model with an unknown tag
+            recipe = None
+        if recipe is None:
+            raise ClofaiError(f"timm has no model {name!r}; timm.list_pretrained() lists its names.")
+        if pretrained and not recipe.hf_hub_id:
+            raise ClofaiError(f"timm has no pretrained weights for {name!r}; set pretrained=false.")
+        overlay = {"file": download_weights(recipe.hf_hub_id), "custom_load": False} if pretrained else None
+        backbone = timm.create_model(name, pretrained, pretrained_cfg_overlay=overlay, num_classes=0).eval()
+        self.input_size = recipe.input_size[1:] if recipe.fixed_input_size else (size, size)
+        try:
+            with torch.no_grad():
+                width = backbone(torch.zeros(1, 3, *self.input_size)).shape[1]
+        except (RuntimeError, AssertionError) as error:
+            raise ClofaiError(f"{name} cannot take {size}×{size} images; raise image_size.") from error
+        super().__init__(backbone.train(), width)
+        self.register_buffer("mean", 255 * torch.tensor(recipe.mean), persistent=False)
+        self.register_buffer("std", 255 * torch.tensor(recipe.std), persistent=False)
+        self.interpolation = recipe.interpolation
+
+    def embed(self, pixels: Tensor) -> Tensor:
+        x = ((pixels - self.mean) / self.std).permute(0, 3, 1, 2)
+        if x.shape[2:] != self.input_size:
+            x = F.interpolate(x, self.input_size, mode=self.interpolation, antialias=True)
+        return self.features(x)
+
+    def chunk_size(self, inputs: Tensor) -> int:
+        enlarged = self.input_size[0] / inputs.shape[1] if inputs.ndim == 4 else 1
+        return max(1, int(super().chunk_size(inputs) / enlarged**2))
