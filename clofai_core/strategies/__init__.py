@@ -1,0 +1,1 @@
+"""One file a strategy: a `STRATEGY` declaration, and a subclass of `base.Strategy` that does the work."""

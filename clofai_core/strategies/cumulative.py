@@ -1,0 +1,19 @@
+"""Training on every task so far."""
+
+from clofai_core.models.examples import Examples
+from clofai_core.strategies.base import Learner, Strategy
+from clofai_core.strategies.declaration import Declaration
+
+STRATEGY = Declaration(
+    "Cumulative",
+    "Keeps all old data and trains on it together with the new. The upper landmark, and the paper's baseline.",
+    "Doherty, Lee and Gomes, 2025, arXiv:2501.11140",
+)
+
+
+class Cumulative(Strategy):
+    def training_set(self, learner: Learner) -> Examples:
+        return Examples([part for task in learner.tasks_so_far() for part in task.parts])
+
+    def bytes_kept(self, learner: Learner) -> int:
+        return sum(inputs.nbytes + len(labels) for inputs, labels in self.training_set(learner).parts)

@@ -1,0 +1,46 @@
+"""What a strategy says about itself. A declaration may use only the names in this module."""
+
+from dataclasses import dataclass
+
+from clofai_core.settings import Setting
+
+
+@dataclass(frozen=True)
+class Declaration:
+    title: str
+    help: str
+    citation: str
+    settings: tuple[Setting, ...] = ()
+    closed_form: bool = False  # it solves for the head on frozen features, and takes no gradient steps
+
+
+MEMORY = (
+    Setting(
+        "memory_per_task",
+        500,
+        "Memory per task",
+        "How many training images of each finished task are kept, half real and half fake.",
+        low=2,
+        dial=(4, 16, 64, 256, 1024),
+    ),
+    Setting(
+        "memory_selection",
+        "random",
+        "Memory selection",
+        "Herding keeps the images whose mean feature best matches their class's (Rebuffi et al., 2017).",
+        choices=("random", "herding"),
+    ),
+)
+
+MEMORY_BATCH = Setting(
+    "memory_batch", 64, "Memory batch", "How many stored images are drawn at each step.", low=2, high=4096
+)
+
+EWC_LAMBDA = Setting(
+    "ewc_lambda",
+    1e5,
+    "Stiffness λ",
+    "How strongly important weights are pulled back to their old values. At 0 this is naive training.",
+    high=1e15,
+    dial=(0, 1e1, 1e3, 1e5, 1e9),
+)

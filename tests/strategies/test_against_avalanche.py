@@ -1,0 +1,123 @@
+"""Our strategies beside Avalanche's own, on one model. A batch is a whole task, so order plays no part."""
+
+import copy
+from itertools import product
+
+import numpy as np
+import pytest
+import qpsolvers
+import torch
+from avalanche.benchmarks import benchmark_from_datasets
+from avalanche.benchmarks.utils import _make_taskaware_tensor_classification_dataset
+from avalanche.training import plugins
+from avalanche.training.templates import SupervisedTemplate
+
+from clofai_core.runs.config import build_model, load_data, make_config
+from clofai_core.strategies.gem import project
+from clofai_core.strategies.registry import strategy_class
+from clofai_core.training.feed import Feed
+from clofai_core.training.learner import Learner
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+@pytest.fixture(autouse=True)
+def exact_solver(monkeypatch):
+    """Stands in for quadprog, which is GPL: tries every set of active bounds of min ½vᵀPv + qᵀv, Gv ≤ h."""
+
+    def solve_qp(P, q, G, h, solver):
+        np.testing.assert_array_equal(G, -np.eye(len(q)))
+        candidates = []
+        for free in map(np.array, product([True, False], repeat=len(q))):
+            v = -h.copy()
+            v[free] = np.linalg.solve(P[free][:, free], -q[free] - P[free][:, ~free] @ v[~free])
+            if (v >= -h).all():
+                candidates.append(v)
+        return min(candidates, key=lambda v: v @ P @ v / 2 + q @ v)
+
+    monkeypatch.setattr(qpsolvers, "solve_qp", solve_qp)
+
+
+@pytest.mark.parametrize(("tasks", "margin", "seed"), list(product((1, 2, 4), (0, 0.5), range(3))))
+def test_gem_projects_as_avalanche_does(tasks, margin, seed):
+    torch.manual_seed(seed)
+    gradient = torch.randn(300_000) / 100
+    old = torch.randn(tasks, len(gradient)) / 100 + torch.randn(tasks, 1) * gradient
+    old[0] = torch.randn(len(gradient)) / 200 - gradient / 2
+    theirs = plugins.GEMPlugin(1, margin)
+    theirs.G = old
+    expected = theirs.solve_quadprog(gradient)
+    project(gradient, old, margin)
+    torch.testing.assert_close(gradient, expected, atol=1e-6, rtol=1e-4)
+    assert (old @ gradient > -1e-2).all()
+
+
+def test_gem_leaves_an_agreeing_gradient():
+    gradient = torch.ones(5)
+    project(gradient, torch.eye(5)[:2], 0.5)
+    assert gradient.tolist() == [1] * 5
+
+
+class EvalTeacher(plugins.SupervisedPlugin):
+    """Avalanche leaves LwF's teacher in train mode, where it would use the new task's BatchNorm statistics."""
+
+    def before_training_exp(self, strategy, **kwargs):
+        if (teacher := strategy.plugins[0].lwf.prev_model) is not None:
+            teacher.eval()
+
+
+EPS = 0.1  # with the usual one, Adam blows rounding noise in tiny gradients up to whole steps
+PAIRS = {
+    "naive": ({}, list),
+    "gem": ({"memory_per_task": 48}, lambda: [plugins.GEMPlugin(48, 0.5)]),
+    "agem": (
+        {"memory_per_task": 48, "memory_batch": 96, "tasks": "1,2"},
+        lambda: [plugins.AGEMPlugin(48, 48)],
+    ),
+    "ewc": ({"fisher": "batched", "ewc_lambda": 2000}, lambda: [plugins.EWCPlugin(1000)]),  # theirs has no ½
+    "lwf": ({"lwf_alpha": 5}, lambda: [plugins.LwFPlugin(5, 2), EvalTeacher()]),
+}
+
+
+def train_ours(config, model, benchmark):
+    strategy = strategy_class(config.strategy)(config.options)
+    learner = Learner(model=model, config=config, feed=Feed(benchmark, config, model), strategy=strategy)
+    learner.optimizer.param_groups[0]["eps"] = EPS
+    for stage in range(len(benchmark.tasks)):
+        learner.begin(stage)
+        learner.learn([])
+        strategy.consolidate(learner)
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_whole_runs_end_with_avalanches_weights(quick, name):
+    options, their_plugins = PAIRS[name]
+    common = quick | {"batch_size": 48, "epochs": 4, "learning_rate": 0.02}
+    config = make_config(**common | options, strategy=name)
+    benchmark = load_data(config)
+    torch.manual_seed(0)
+    ours = build_model(config, 32)
+    theirs, naive = copy.deepcopy(ours), copy.deepcopy(ours)
+    train_ours(config, ours, benchmark)
+    train_ours(make_config(**common), naive, benchmark)
+
+    tensors = [(torch.from_numpy(t.train.images), torch.from_numpy(t.train.labels).long()) for t in benchmark.tasks]
+    sets = [_make_taskaware_tensor_classification_dataset(*pair, task_labels=0) for pair in tensors]
+    optimizer = torch.optim.Adam(theirs.parameters(), 0.02, eps=EPS)
+    trainer = SupervisedTemplate(
+        model=theirs,
+        optimizer=optimizer,
+        train_mb_size=48,
+        train_epochs=4,
+        plugins=their_plugins(),
+        evaluator=None,
+    )
+    for experience in benchmark_from_datasets(train=sets).train_stream:
+        experience.task_labels = [0]
+        trainer.train(experience, eval_streams=[])
+
+    def distance(a, b):
+        pairs = zip(a.state_dict().items(), b.state_dict().values(), strict=True)
+        return float(sum((x - y).abs().sum() for (key, x), y in pairs if "num_batches" not in key))
+
+    assert distance(ours, theirs) < (0.2 if name == "naive" else 0.05 * distance(naive, theirs))
