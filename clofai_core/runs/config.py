@@ -1,0 +1,175 @@
+"""Everything that decides what a run does."""
+
+import difflib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from clofai_core.errors import ClofaiError
+from clofai_core.models.catalogue import (
+    MODELS,
+    TIMM,
+    build_detector,
+    has_pretrained_weights,
+    is_always_frozen,
+)
+from clofai_core.progress import Progress, silent
+from clofai_core.runs.presets import PRESETS
+from clofai_core.settings import Setting, Value
+from clofai_core.strategies.registry import declaration_of, strategies
+
+if TYPE_CHECKING:
+    from clofai_core.data.benchmark import Benchmark
+    from clofai_core.models.detector import Detector
+
+MAX_SEED = 2**32 - 1
+
+
+def setting(default: Value, label: str, help: str, **limits: Any) -> Any:
+    return field(default=default, metadata={"setting": Setting("", default, label, help, **limits)})
+
+
+@dataclass(frozen=True)
+class Config:
+    """The defaults are the paper's recipe. Make one with `make_config`, which checks it."""
+
+    data: str = setting("clofai", "Data", "demo, clofai (the published dataset), or the path of a folder or zip.")
+    tasks: str = setting("", "Task order", "Task names or numbers, such as 3,1,2. Empty takes all, in order.")
+    image_size: int = setting(
+        0,
+        "Image size",
+        "The side in pixels, from 16. 0 takes a parquet benchmark's own, or else 32.",
+        high=256,
+    )
+    image_fit: str = setting(
+        "auto",
+        "Image fit",
+        "Resize the central square, or crop at native resolution, which keeps pixel traces. "
+        "Auto follows a parquet benchmark, and otherwise resizes.",
+        choices=("auto", "resize", "crop"),
+    )
+    split_seed: int = setting(0, "Split seed", "Picks the test images of data that has no split.", high=MAX_SEED)
+    model: str = setting("efficientnet_b0", "Model", f"{', '.join(MODELS)}, or {TIMM}NAME for any timm model.")
+    pretrained: bool = setting(True, "Pretrained", "Start from ImageNet weights, for a model that has them.")
+    frozen: bool = setting(False, "Frozen backbone", "Compute features once, and train only the head.")
+    batch_norm: str = setting(
+        "update",
+        "BatchNorm statistics",
+        "Keep updating them, as the paper does, or freeze them after the first task. They are not parameters, "
+        "so no penalty on weights protects them.",
+        choices=("update", "freeze"),
+    )
+    strategy: str = setting("naive", "Strategy", "How the detector tries not to forget.")
+    epochs: int = setting(3, "Epochs", "Passes over each task's training images.", low=1, high=10_000)
+    batch_size: int = setting(128, "Batch size", "Images in each training step.", low=2, high=65_536)
+    learning_rate: float = setting(
+        1e-4, "Learning rate", "Adam's step size.", low=1e-12, high=1e6, dial=(3e-5, 1e-4, 3e-4, 1e-3, 3e-3)
+    )
+    seed: int = setting(123, "Seed", "The same seed gives the same result on the same machine.", high=MAX_SEED)
+    augment: bool = setting(
+        False, "Augment", "Train on images passed through JPEG, rescaling, blur or noise, both classes alike."
+    )
+    held_back: float = setting(
+        0.0,
+        "Held back",
+        "The share of each task's training images kept out of training, to calibrate on.",
+        high=0.5,
+    )
+    eval_every: int = setting(
+        0,
+        "Evaluate every",
+        "Steps between points on the curves. 0 takes nine a task, densest after the switch.",
+    )
+    eval_images: int = setting(160, "Images a point", "Test images of each task behind a curve's points.", low=2)
+    fisher_images: int = setting(500, "Fisher images", "Training images that importance is measured on.", low=1)
+    fisher_top: int = setting(20, "Fisher rows", "Parameters of each task to follow.", low=1, high=200)
+    device: str = setting("auto", "Device", "auto (CUDA, then MPS, then the CPU), cpu, mps, cuda or cuda:N.")
+    cuda_graphs: bool = setting(True, "CUDA graphs", "On CUDA, replay each pass as one captured graph.")
+    options: Mapping[str, Value] = field(default_factory=dict)  # the strategy's own settings
+
+    def flat(self) -> dict[str, Value]:
+        """Every setting by key; `make_config(**config.flat())` gives the config back."""
+        return {**{key: getattr(self, key) for key in SETTINGS}, **self.options}
+
+    @classmethod
+    def from_flat(cls, values: Mapping[str, Any]) -> "Config":
+        """Unchecked, so that a stored run opens even when its strategy or data is gone."""
+        common = {key: value for key, value in values.items() if key in SETTINGS}
+        return cls(**common, options={key: value for key, value in values.items() if key not in SETTINGS})
+
+
+SETTINGS: dict[str, Setting] = {
+    f.name: replace(f.metadata["setting"], key=f.name) for f in fields(Config) if f.metadata
+}
+
+
+def settings_of(strategy: str) -> dict[str, Setting]:
+    return SETTINGS | {setting.key: setting for setting in declaration_of(strategy).settings}
+
+
+def make_config(preset: str | None = None, **given: object) -> Config:
+    """Defaults, then the preset, then what is given."""
+    if preset is not None and preset not in PRESETS:
+        raise ClofaiError(f"There is no preset {preset!r}; choose from {', '.join(PRESETS)}.")
+    base = PRESETS[preset].settings if preset else {}
+    strategy = str(given.get("strategy", base.get("strategy", "naive"))).strip().casefold()
+    known = settings_of(strategy)
+    for key in given:
+        if key not in known:
+            raise ClofaiError(_unknown_setting(key, strategy))
+    chosen = {**base, **given, "strategy": strategy}
+    values = {key: setting.parse(chosen.get(key, setting.default)) for key, setting in known.items()}
+    return _settled(Config.from_flat(values), set(given))
+
+
+def _unknown_setting(key: str, strategy: str) -> str:
+    if owners := [name for name in strategies() if key in settings_of(name)]:
+        return f"{key} is a setting of {' and '.join(owners)}, not of {strategy}."
+    near = difflib.get_close_matches(key, settings_of(strategy), 1)
+    return f"There is no setting {key!r}; " + (f"did you mean {near[0]}?" if near else "see clofai settings.")
+
+
+def _settled(config: Config, given: set[str]) -> Config:
+    """Fill in what the model and strategy imply, and refuse combinations that make no sense."""
+    model, strategy = config.model, declaration_of(config.strategy)
+    if model not in MODELS and not model.startswith(TIMM):
+        raise ClofaiError(f"There is no model {model!r}; choose from {SETTINGS['model'].help}")
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", config.device):
+        raise ClofaiError(f"device must be auto, cpu, mps, cuda or cuda:N, not {config.device!r}.")
+    if 0 < config.image_size < 16:
+        raise ClofaiError(f"image_size must be from 16 to 256, not {config.image_size}.")
+    if not config.data.strip():
+        raise ClofaiError("data is empty; give demo, clofai, a folder or a zip.")
+    pretrained = config.pretrained and has_pretrained_weights(model)
+    if "pretrained" in given and config.pretrained != pretrained:
+        raise ClofaiError(f"{model} has no pretrained weights, so pretrained cannot be true.")
+    frozen = config.frozen or strategy.closed_form or is_always_frozen(model)
+    if "frozen" in given and config.frozen != frozen:
+        raise ClofaiError(f"{config.strategy} on {model} works on fixed features, so frozen cannot be false.")
+    if frozen and not (pretrained or is_always_frozen(model)):
+        needs = f"{config.strategy} needs frozen features, but" if strategy.closed_form else "A frozen"
+        raise ClofaiError(f"{needs} {model} without pretrained weights has only random ones to offer.")
+    data = config.data if config.data in ("demo", "clofai") else str(Path(config.data).expanduser().resolve())
+    tasks = ",".join(name.strip() for name in config.tasks.split(",") if name.strip())
+    return replace(config, data=data, tasks=tasks, pretrained=pretrained, frozen=frozen)
+
+
+def load_data(config: Config, progress: Progress = silent) -> "Benchmark":
+    """The config's tasks, in its order."""
+    from clofai_core.data.sources import load_benchmark
+
+    benchmark = load_benchmark(
+        config.data,
+        image_size=config.image_size,
+        image_fit=config.image_fit,
+        split_seed=config.split_seed,
+        progress=progress,
+    )
+    return benchmark.select(config.tasks.split(",") if config.tasks else [])
+
+
+def build_model(config: Config, size: int, *, pretrained: bool = False) -> "Detector":
+    head = "discriminants" if config.strategy == "discriminants" else "linear"
+    return build_detector(config.model, size, pretrained=pretrained, frozen=config.frozen, head=head)

@@ -1,0 +1,85 @@
+"""Hands runs to worker processes, so that they outlive the page that started them."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from clofai_core.errors import ClofaiError
+from clofai_core.home import CHECKOUT, home, home_folder
+from clofai_core.runs.config import Config
+from clofai_core.runs.store import ACTIVE, Run, create_run, is_locked, list_runs
+
+_spawning = threading.Lock()
+_workers: dict[tuple[Path, str], subprocess.Popen[bytes]] = {}
+
+
+def enqueue(run: Run) -> None:
+    """Queue a new run, or one to resume. Queueing it twice does nothing more."""
+    home_folder("queue")
+    with run.claimed():
+        run.stop_request.unlink(missing_ok=True)
+        run.set_state("queued", "Waiting for the worker")
+        run.ticket.write_text(run.config.device, encoding="utf-8")
+    ensure_worker(run.config.device)
+
+
+def start_once(config: Config) -> Run:
+    """Queue a new run, unless one just like it is queued or running: a double click starts one run."""
+    with FileLock(home_folder("locks") / "start"):
+        for run in list_runs():
+            if run.state().status in ACTIVE and run.config == config:
+                return run
+        run = create_run(config)
+        enqueue(run)
+        return run
+
+
+def waiting() -> list[tuple[Run, str]]:
+    """Queued runs with their devices, oldest ticket first."""
+    tickets = []
+    for ticket in home_folder("queue").iterdir():
+        with suppress(FileNotFoundError):  # taken meanwhile
+            tickets.append((ticket.stat().st_mtime_ns, ticket.name, ticket.read_text(encoding="utf-8")))
+    return [(Run(home() / "runs" / name), device) for _, name, device in sorted(tickets) if device]
+
+
+def worker_lock(device: str) -> Path:
+    return home_folder("locks") / f"worker-{device.replace(':', '')}"
+
+
+def serve_queue() -> None:
+    """See that every queued run has a worker, also after a restart."""
+    for device in {device for _, device in waiting()}:
+        ensure_worker(device)
+
+
+def ensure_worker(device: str) -> None:
+    """Start a worker for `device` unless there is one. It imports torch and Avalanche while the user chooses."""
+    with _spawning:
+        last = _workers.get((home(), device))
+        if (last and last.poll() is None) or is_locked(worker_lock(device)):
+            return
+        log = home_folder("logs") / f"worker-{device.replace(':', '')}.log"
+        if last and (last.returncode or 0) > 0:  # it crashed, and the next would too
+            del _workers[home(), device]
+            for run in (run for run, wanted in waiting() if wanted == device):
+                with suppress(ClofaiError), run.claimed():
+                    run.set_state("failed", f"The worker could not start; {log} has the cause.")
+                    run.ticket.unlink(missing_ok=True)
+            return
+        paths = os.pathsep.join(filter(None, [str(CHECKOUT), os.environ.get("PYTHONPATH")]))
+        with log.open("ab") as output:
+            output.write(f"--- {time.ctime()}\n".encode())
+            _workers[home(), device] = subprocess.Popen(
+                [sys.executable, "-m", "clofai_core.training.worker", device, str(os.getpid())],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env=os.environ | {"CLOFAI_HOME": str(home()), "PYTHONPATH": paths},
+            )

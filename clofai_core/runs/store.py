@@ -1,0 +1,245 @@
+"""Runs as folders under the home: making, finding, claiming, stopping and deleting them."""
+
+import json
+import secrets
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock, Timeout
+
+from clofai_core.atomic import write_json
+from clofai_core.errors import ClofaiError
+from clofai_core.home import home, home_folder
+from clofai_core.runs.config import Config
+from clofai_core.runs.events import Event, read_events
+
+if TYPE_CHECKING:
+    from clofai_core.data.benchmark import Benchmark
+
+FORMAT = 1
+ACTIVE = ("queued", "running")
+RESUMABLE = ("stopped", "interrupted", "failed")
+
+
+@dataclass(frozen=True)
+class State:
+    status: str  # queued, running, finished, stopped, failed, interrupted or damaged
+    message: str = ""  # the cause of a failure, or what an active run is busy with
+    fraction: float = 0  # of that business
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @cached_property
+    def config(self) -> Config:
+        stored = self.read("config")
+        if not isinstance(stored.get("format"), int) or not isinstance(stored.get("config"), dict):
+            raise ClofaiError(f"Run {self.id} is damaged: config.json is missing or incomplete.")
+        if stored["format"] > FORMAT:
+            raise ClofaiError(
+                f"Run {self.id} is in format {stored['format']}, and this version reads up to {FORMAT}; "
+                "upgrade CLOFAI Lab."
+            )
+        return Config.from_flat(stored["config"])
+
+    def reconfigure(self, config: Config) -> None:
+        self.write("config", {"format": FORMAT, "config": config.flat()})
+        self.__dict__.pop("config", None)
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "events.jsonl"
+
+    def events(self, without: Collection[str] = ()) -> list[Event]:
+        return read_events(self.log, without)
+
+    def stages(self) -> list[Event]:
+        """The event that closed each finished stage."""
+        return self.events(without=("start", "begin", "step", "probe"))
+
+    def data(self) -> dict[str, Any]:
+        """The description of the data that the run has loaded, if it has."""
+        starts = self.events(without=("stage", "begin", "step", "probe"))
+        return dict(starts[-1]["data"]) if starts else {}
+
+    def check_unchanged(self, benchmark: "Benchmark") -> None:
+        """After a finished stage, a run may go on only with the tasks that it began with, and more after them."""
+        if not self.stages():
+            return
+        before, now = self.data(), [task.fingerprint for task in benchmark.tasks]
+        for place, (name, fingerprint) in enumerate(zip(before["tasks"], before["fingerprints"], strict=True)):
+            if now[place : place + 1] != [fingerprint]:
+                raise ClofaiError(
+                    f"{benchmark.name} has changed since run {self.id} began: {name} is missing or holds "
+                    "other images; restore it, or start a new run."
+                )
+
+    def weights(self, stage: int) -> Path:
+        """The model after a stage, counted from 0."""
+        return self.folder / f"model-{stage + 1}.safetensors"
+
+    def familiarity(self, stage: int) -> Path:
+        """Statistics of what the run had seen, for withholding verdicts. Only the last finished stage has them."""
+        return self.folder / f"familiarity-{stage + 1}.safetensors"
+
+    def resume_state(self, stage: int) -> Path:
+        """The optimiser and what the strategy keeps. Only the last finished stage has one."""
+        return self.folder / f"resume-{stage + 1}.safetensors"
+
+    def read(self, name: str) -> dict[str, Any]:
+        """One of the run's JSON files; empty if it is not there."""
+        try:
+            return dict(json.loads((self.folder / f"{name}.json").read_bytes()))
+        except FileNotFoundError:
+            return {}
+        except (ValueError, TypeError) as error:
+            raise ClofaiError(f"Run {self.id} is damaged: {name}.json is not valid.") from error
+
+    def report(self, name: str) -> dict[str, Any]:
+        """A stored study of the run, such as its robustness; empty if it is damaged or the run has gone on."""
+        with suppress(ClofaiError):
+            report = self.read(name)
+            if report and report.get("stages") == len(self.stages()):
+                return report
+        return {}
+
+    def write(self, name: str, value: dict[str, Any]) -> None:
+        write_json(self.folder / f"{name}.json", value)
+
+    def state(self) -> State:
+        """A run that says it is active, but that no process holds and no queue lists, was interrupted."""
+        try:
+            _ = self.config
+            state = State(**self.read("state"))
+            if state.status in ACTIVE and not self.ticket.exists() and not is_locked(self._lock):
+                state = State(**self.read("state"))  # it may have ended just now
+                return State("interrupted") if state.status in ACTIVE else state
+        except ClofaiError as error:
+            return State("damaged", str(error))
+        except TypeError:
+            return State("interrupted")
+        return state
+
+    def set_state(self, status: str, message: str = "", fraction: float = 0) -> None:
+        self.write("state", {"status": status, "message": message, "fraction": fraction})
+
+    @property
+    def ticket(self) -> Path:
+        """Exists while the run waits for a worker."""
+        return home() / "queue" / self.id
+
+    @property
+    def _lock(self) -> Path:
+        return home_folder("locks") / f"run-{self.id}"
+
+    @contextmanager
+    def claimed(self, patience: float = 1) -> Iterator[None]:
+        """Hold the run against other processes. The system lets go of it if this one dies."""
+        lock = FileLock(self._lock)
+        try:
+            lock.acquire(timeout=patience)
+        except Timeout:
+            raise ClofaiError(f"Run {self.id} is already running.") from None
+        try:
+            if not self.folder.is_dir():
+                raise ClofaiError(f"Run {self.id} was deleted.")
+            yield
+        finally:
+            lock.release()
+
+    @property
+    def stop_request(self) -> Path:
+        return self.folder / "stop"
+
+    def stop(self) -> None:
+        """A queued run stops at once, and a running one within a step. Finished tasks are kept."""
+        if self.state().status in ACTIVE:
+            with suppress(FileNotFoundError):
+                self.stop_request.touch()
+            with suppress(ClofaiError), self.claimed(patience=0.1):
+                if self.ticket.exists():
+                    self.set_state("stopped")
+                    self.ticket.unlink()
+
+    def delete(self) -> None:
+        self.stop()
+        if self.folder.is_dir():
+            with self.claimed(patience=60):
+                gone = self.folder.rename(self.folder.with_name(f".{self.id}.deleted"))
+            shutil.rmtree(gone, ignore_errors=True)
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with FileLock(path, timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
+def new_id() -> str:
+    """The time, then hex digits that rise within the second, so that ids sort by age and do not collide."""
+    now = datetime.now()
+    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 4000:02x}{secrets.token_hex(2)}"
+
+
+@contextmanager
+def drafted(run_id: str | None = None) -> Iterator[Run]:
+    """A hidden run to fill, which enters the store whole under `run_id` if the block succeeds."""
+    run_id = run_id or new_id()
+    runs = home_folder("runs")
+    draft = Run(runs / f".{run_id}.draft")
+    draft.folder.mkdir(exist_ok=True)
+    try:
+        yield draft
+        draft.folder.rename(runs / run_id)
+    finally:
+        shutil.rmtree(draft.folder, ignore_errors=True)
+
+
+def create_run(config: Config, name: str = "") -> Run:
+    run_id = new_id()
+    with drafted(run_id) as draft:
+        draft.reconfigure(config)
+        draft.write("label", {"name": name, "notes": ""})
+        draft.set_state("queued")
+    return Run(home() / "runs" / run_id)
+
+
+def list_runs() -> list[Run]:
+    """Newest first."""
+    folders = (home() / "runs").glob("[!.]*/")
+    return [Run(folder) for folder in sorted(folders, reverse=True)]
+
+
+def find_run(wanted: "str | Run") -> Run:
+    """By id, by a part of an id that no other run has, by name, or `latest`."""
+    if isinstance(wanted, Run):
+        return wanted
+    runs = list_runs()
+    found = runs[:1] if wanted == "latest" else [run for run in runs if run.id == wanted]
+    found = found or [run for run in runs if wanted and _name_of(run) == wanted]
+    found = found or [run for run in runs if wanted and wanted in run.id]
+    if len(found) > 1:
+        raise ClofaiError(f"{len(found)} runs match {wanted!r}; give a whole id from clofai runs.")
+    if not found:
+        raise ClofaiError(f"There is no run {wanted!r} in {home() / 'runs'}; clofai runs lists them.")
+    return found[0]
+
+
+def _name_of(run: Run) -> str:
+    with suppress(ClofaiError):
+        return str(run.read("label").get("name", ""))
+    return ""

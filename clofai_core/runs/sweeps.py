@@ -1,0 +1,70 @@
+"""Which runs a sweep consists of. A sweep has no state of its own: it is found again from its settings."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import product
+
+from filelock import FileLock
+
+from clofai_core.errors import ClofaiError
+from clofai_core.home import home_folder
+from clofai_core.progress import Progress, silent
+from clofai_core.runs.config import Config, load_data, make_config
+from clofai_core.runs.queue import enqueue
+from clofai_core.runs.store import RESUMABLE, Run, create_run, list_runs
+
+MAX_RUNS = 2000
+
+
+def plan_sweep(
+    preset: str | None, settings: Mapping[str, object], grid: Mapping[str, Sequence[object]], seeds: int
+) -> list[Config]:
+    """Seed by seed, so that neighbours share their first task and every point gets a first value early."""
+    if seeds < 1:
+        raise ClofaiError(f"seeds must be 1 or more, not {seeds}.")
+    for key, values in grid.items():
+        if isinstance(values, str) or not len(values):
+            raise ClofaiError(f"The grid needs a list of values for {key}.")
+    if (count := seeds * math.prod(map(len, grid.values()))) > MAX_RUNS:
+        raise ClofaiError(f"This sweep has {count:,} runs, past the limit of {MAX_RUNS:,}.")
+    points = [
+        make_config(preset, **{**settings, **dict(zip(grid, values, strict=True))})
+        for values in product(*grid.values())
+    ]
+    configs = [replace(point, seed=point.seed + offset) for offset in range(seeds) for point in points]
+    return list({_identity(config): config for config in configs}.values())
+
+
+def gather_runs(configs: Sequence[Config], progress: Progress = silent) -> list[Run]:
+    """For each config, the stored run with its settings and its data's content, or else a new one."""
+    fingerprints = {_data_of(config): config for config in configs}
+    content = {key: load_data(config, progress).fingerprint for key, config in fingerprints.items()}
+    wanted = {_identity(config): content[_data_of(config)] for config in configs}
+    with FileLock(home_folder("locks") / "sweep"):
+        found: dict[object, Run] = {}
+        for run in list_runs():
+            with suppress(ClofaiError):
+                key = _identity(run.config)
+                fits = key in wanted and run.data().get("fingerprint", wanted[key]) == wanted[key]
+                if fits and (key not in found or run.state().status == "finished"):
+                    found[key] = run
+        return [found.get(_identity(config)) or create_run(config) for config in configs]
+
+
+def queue_missing(configs: Sequence[Config], progress: Progress = silent) -> list[Run]:
+    runs = gather_runs(configs, progress)
+    for run in runs:
+        if run.state().status in RESUMABLE:
+            with suppress(ClofaiError):  # another tab was quicker
+                enqueue(run)
+    return runs
+
+
+def _identity(config: Config) -> tuple[object, ...]:
+    return tuple(sorted(replace(config, device="", cuda_graphs=False).flat().items()))
+
+
+def _data_of(config: Config) -> tuple[object, ...]:
+    return config.data, config.tasks, config.image_size, config.image_fit, config.split_seed

@@ -1,0 +1,74 @@
+import json
+import tempfile
+import zipfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clofai_core import api
+from clofai_core.errors import ClofaiError
+from clofai_core.runs.events import EventLog, read_events
+from clofai_core.runs.store import find_run
+
+
+@given(st.lists(st.text(), min_size=1, max_size=6), st.floats(0, 1))
+def test_a_log_cut_anywhere_keeps_its_whole_events_and_can_go_on(texts, share):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "events.jsonl")
+        for text in texts:
+            EventLog(path).write("step", stage=0, text=text)
+        kept = path.read_bytes()[: int(share * path.stat().st_size)]
+        path.write_bytes(kept)
+        whole = texts[: kept.count(b"\n")]
+        assert [event["text"] for event in read_events(path)] == whole
+        EventLog(path).write("step", stage=0, text="next")
+        assert [event["text"] for event in read_events(path)] == [*whole, "next"]
+
+
+def test_a_restart_withdraws_the_stage_that_was_cut(tmp_path):
+    log = EventLog(tmp_path / "events.jsonl")
+    for kind, stage in [("start", 0), ("stage", 0), ("step", 1), ("start", 1), ("probe", 1)]:
+        log.write(kind, stage=stage)
+    assert [event["kind"] for event in read_events(log.path)] == ["start", "stage", "start", "probe"]
+
+
+@pytest.mark.parametrize("name", ["config.json", "state.json", "label.json", "events.jsonl"])
+@pytest.mark.parametrize("content", [b"\xff\x00\n", b"[1]\n", b'{"kind":"start","stage":0}\n'])
+def test_a_damaged_run_does_not_break_the_list(run, name, content):
+    (run.folder / name).write_bytes(content)
+    (listed,) = api.runs()
+    harmless = name in ("state.json", "label.json") and content.startswith(b"{")
+    assert listed["run"] == run.id and (listed["status"] == "damaged") != harmless
+    api.delete(run.id)
+    assert api.runs() == []
+
+
+def test_a_newer_format_is_refused_by_name(run):
+    run.write("config", run.read("config") | {"format": 2})
+    for act in (api.resume, lambda name: api.score(name, []), lambda name: api.export(name, "csv")):
+        with pytest.raises(ClofaiError, match=f"{run.id} is in format 2"):
+            act(run.id)
+
+
+def test_a_run_is_found_by_part_of_its_id_or_its_name(run):
+    run.write("label", {"name": "mine"})
+    assert find_run(run.id[-6:]) == find_run("mine") == find_run("latest") == run
+    with pytest.raises(ClofaiError, match="no run"):
+        find_run("..")
+
+
+def test_an_exported_run_imports_whole_and_nothing_else_does(run, tmp_path, home):
+    file = tmp_path / "run.zip"
+    file.write_bytes(api.export(run, "run"))
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr("../../strategies/evil.py", "")
+    copy = find_run(api.import_run(file))
+    contents = [{f.name: f.read_bytes() for f in each.folder.iterdir()} for each in (run, copy)]
+    assert copy != run and contents[0] == contents[1] and not list(tmp_path.rglob("evil.py"))
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("config.json", json.dumps({"format": 9, "config": {}}))
+    with pytest.raises(ClofaiError, match="format 9"):
+        api.import_run(file)
+    assert len(list((home / "runs").iterdir())) == 2
