@@ -1,0 +1,28 @@
+"""What a run needs to go on after a stage, as safetensors."""
+
+from clofai_core.models.weights import load_weights, read_tensors, write_tensors
+from clofai_core.runs.store import Run
+from clofai_core.training.learner import Learner
+
+
+def save_checkpoint(run: Run, learner: Learner) -> None:
+    state = {f"adam/{name}": tensor for name, tensor in learner.optimizer.moments().items()}
+    for name, tensors in learner.strategy.kept.items():
+        state |= {f"kept/{name}/{index:05d}": tensor for index, tensor in enumerate(tensors)}
+    write_tensors(run.weights(learner.stage), learner.model.state_dict())
+    write_tensors(run.resume_state(learner.stage), state)
+
+
+def load_checkpoint(run: Run, stage: int, learner: Learner) -> None:
+    load_weights(learner.model, run.weights(stage))
+    moments = {}
+    for key, tensor in sorted(read_tensors(run.resume_state(stage)).items()):
+        kind, _, name = key.partition("/")
+        if kind == "adam":
+            moments[name] = tensor
+        else:  # Apple's GPUs have no float64, so such statistics stay on the CPU
+            on_device = (
+                tensor if tensor.element_size() == 8 and tensor.is_floating_point() else tensor.to(learner.device)
+            )
+            learner.strategy.kept[name.rpartition("/")[0]].append(on_device)
+    learner.optimizer.load_moments(moments)

@@ -1,0 +1,104 @@
+"""Carries a run out in this process: waits for the device, keeps the status true, and names what failed."""
+
+import errno
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import torch
+from filelock import FileLock, Timeout
+
+from clofai_core.devices import resolve_device
+from clofai_core.errors import ClofaiError
+from clofai_core.home import home_folder
+from clofai_core.progress import Progress, silent
+from clofai_core.runs.config import load_data
+from clofai_core.runs.store import Run
+from clofai_core.training.experiment import Experiment
+from clofai_core.training.first_stage import FirstStage
+
+
+class _Stopped(BaseException):
+    """Not an Exception, so that no handler of errors on the way up takes it for one."""
+
+
+def execute(run: Run, progress: Progress = silent, first_stage: FirstStage | None = None) -> None:
+    """The caller holds the run. Returns when it has finished or was stopped; a failure is stored and raised."""
+    last = ("", "", 0.0)
+
+    def report(what: str, fraction: float, status: str = "running") -> None:
+        nonlocal last
+        if run.stop_request.exists():
+            raise _Stopped
+        if (status, what) != last[:2] or time.monotonic() - last[2] > 1:
+            run.set_state(status, what, fraction)
+            last = (status, what, time.monotonic())
+        progress(what, fraction)
+
+    try:
+        report("Loading the data", 0)
+        run.ticket.unlink(missing_ok=True)
+        device = resolve_device(run.config.device)
+        benchmark = load_data(run.config, report)
+        with _turn(device, lambda what, fraction: report(what, fraction, "queued")):
+            Experiment(run, benchmark, device, report).carry_out(first_stage)
+        run.set_state("finished")
+    except _Stopped:
+        run.set_state("stopped")
+    except KeyboardInterrupt:
+        run.set_state("stopped")
+        raise
+    except Exception as error:
+        cause = explain(error)
+        with suppress(OSError):  # on a full disk the run shows as interrupted instead
+            run.set_state("failed", cause or f"{type(error).__name__}: {error}")
+        if cause:
+            raise ClofaiError(cause) from error
+        raise
+    finally:
+        run.ticket.unlink(missing_ok=True)
+        run.stop_request.unlink(missing_ok=True)
+        for draft in run.folder.glob(".*.part"):  # left by a process that was killed
+            draft.unlink(missing_ok=True)
+
+
+def execute_all(runs: Sequence[Run], progress: Progress = silent) -> None:
+    """One after another. A run that fails keeps its cause, and the rest go on."""
+    first_stage = FirstStage()
+    for done, run in enumerate(runs):
+
+        def report(what: str, fraction: float, done: int = done) -> None:
+            progress(f"Run {done + 1} of {len(runs)}: {what}", (done + fraction) / len(runs))
+
+        with suppress(Exception), run.claimed(patience=-1):  # another process may be training it
+            if run.state().status != "finished":
+                run.stop_request.unlink(missing_ok=True)
+                execute(run, report, first_stage)
+
+
+def explain(error: Exception) -> str | None:
+    """A sentence for a fault of the input or the surroundings; None for a bug."""
+    if isinstance(error, ClofaiError):
+        return str(error)
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error):
+        return "Out of memory; close other programs and resume, or lower batch_size, image_size or the memory."
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return "The disk is full; free some space and resume. The finished tasks are kept."
+    if isinstance(error, PermissionError):
+        return f"Permission denied for {error.filename}."
+    return None
+
+
+@contextmanager
+def _turn(device: torch.device, waiting: Progress) -> Iterator[None]:
+    """One run a device, across the dashboard, commands and scripts that share a home."""
+    lock = FileLock(home_folder("locks") / f"device-{device.type}{device.index or 0}")
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=0.3)
+        except Timeout:
+            waiting("Waiting for another run to finish", 0)
+    try:
+        yield
+    finally:
+        lock.release()

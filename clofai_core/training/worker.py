@@ -1,0 +1,64 @@
+"""The process that trains queued runs: `python -m clofai_core.training.worker DEVICE PARENT_PID`."""
+
+import sys
+import time
+import traceback
+from contextlib import suppress
+
+import psutil
+from filelock import FileLock, Timeout
+
+from clofai_core.errors import ClofaiError
+from clofai_core.runs.queue import waiting, worker_lock
+
+IDLE_SECONDS = 900
+
+
+def serve(device: str, parent: int) -> None:
+    """Ends once the queue is empty, if the process that started it has ended or nothing came for a while."""
+    from clofai_core.training.execution import execute
+    from clofai_core.training.first_stage import FirstStage
+
+    def queued() -> list:
+        return [run for run, wanted in waiting() if wanted == device]
+
+    if not queued():
+        _warm_up(device)
+    first_stage, busy = FirstStage(), time.monotonic()
+    while (runs := queued()) or (_is_alive(parent) and time.monotonic() - busy < IDLE_SECONDS):
+        if not runs:
+            time.sleep(0.05)
+            continue
+        run = runs[0]
+        try:
+            with run.claimed():
+                if run.ticket.exists():  # not stopped in the meantime
+                    execute(run, first_stage=first_stage)
+        except Exception:  # the run's page shows the cause, and the next run gets its turn
+            traceback.print_exc()
+            if not run.folder.is_dir():
+                run.ticket.unlink(missing_ok=True)
+        busy = time.monotonic()
+
+
+def _is_alive(process: int) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return bool(psutil.Process(process).status() != psutil.STATUS_ZOMBIE)
+    return False
+
+
+def _warm_up(device: str) -> None:
+    """Compile or load the kernels, and start the device, before anyone waits for them."""
+    import torch
+
+    from clofai_core.devices import resolve_device
+    from clofai_core.models.efficientnet import EfficientNetB0
+
+    with suppress(ClofaiError):  # the first run on a missing device reports it
+        model = EfficientNetB0(pretrained=False).to(resolve_device(device))
+        model(torch.zeros(2, 32, 32, 3, device=model.device)).sum().backward()
+
+
+if __name__ == "__main__":
+    with suppress(Timeout, KeyboardInterrupt), FileLock(worker_lock(sys.argv[1]), timeout=1):
+        serve(sys.argv[1], int(sys.argv[2]))

@@ -1,0 +1,84 @@
+"""Real worker and command processes: queued, stopped and killed."""
+
+import os
+import random
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from clofai_core import api
+from clofai_core.errors import ClofaiError
+from clofai_core.runs import queue
+from clofai_core.runs.config import make_config
+from clofai_core.runs.store import find_run, list_runs
+
+KILLS = int(os.environ.get("CLOFAI_KILLS", "4"))
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.fixture(autouse=True)
+def no_worker_left():
+    yield
+    while queue._workers:
+        worker = queue._workers.popitem()[1]
+        worker.kill()
+        worker.wait()
+
+
+def test_runs_queue_stop_resume_and_delete(quick, run):
+    endless = make_config(**quick | {"epochs": 10_000})
+    with ThreadPoolExecutor(4) as pool:
+        (first,) = set(pool.map(queue.start_once, [endless] * 4))
+    second, third = (find_run(api.submit(**quick)) for _ in range(2))
+    until(lambda: first.log.exists())
+    assert [r.state().status for r in (first, second, third)] == ["running", "queued", "queued"]
+    with pytest.raises(ClofaiError, match="already running"):
+        api.resume(first)
+    third.stop()
+    assert third.state().status == "stopped"
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(api.delete, [first] * 2))
+    until(lambda: second.state().status == "finished")
+    assert not first.folder.exists() and not third.log.exists()
+    queue.enqueue(third)
+    until(lambda: third.state().status == "finished")
+    assert api.result(third)["accuracy"] == api.result(second)["accuracy"] == api.result(run)["accuracy"]
+
+
+def test_a_worker_finishes_its_queue_and_ends_once_its_parent_is_gone(quick):
+    script = f"from clofai_core import api; api.submit(**{quick!r})"
+    subprocess.run([sys.executable, "-c", script], check=True)
+    until(lambda: list_runs()[0].state().status == "finished")
+    until(lambda: not queue.is_locked(queue.worker_lock("cpu")), 10)
+
+
+@pytest.mark.parametrize("seed", range(KILLS))
+def test_a_kill_at_any_moment_loses_no_finished_task(quick, stored_runs, seed):
+    settings = quick | {"strategy": ("gem", "ewc", "si", "der", "replay")[seed % 5], "epochs": 6}
+    whole = stored_runs(**settings)
+    if seed % 2:
+        api.submit(**settings)
+        (process,) = queue._workers.values()
+    else:
+        options = [f"--set={key}={value}" for key, value in settings.items()]
+        process = subprocess.Popen([sys.executable, "-m", "clofai_core", "train", *options])
+    until(lambda: len(list_runs()) == 2)
+    (victim,) = (run for run in list_runs() if run != whole)
+    moment = random.Random(seed)
+    size = moment.uniform(0, 0.8) * whole.log.stat().st_size
+    until(lambda: victim.log.exists() and victim.log.stat().st_size > size)
+    time.sleep(moment.uniform(0, 0.02))
+    process.kill()
+    process.wait()
+    assert victim.state().status == "interrupted"
+    assert api.resume(victim)["accuracy"] == api.result(whole)["accuracy"]
+    assert victim.weights(2).read_bytes() == whole.weights(2).read_bytes()
