@@ -1,0 +1,1 @@
+"""Metrics, tables and figures from runs' events. Nothing here imports torch."""

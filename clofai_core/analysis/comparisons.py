@@ -1,0 +1,104 @@
+"""Figures that set runs against each other."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from clofai_core.analysis.figures import PERCENT
+from clofai_core.analysis.groups import Group, short
+from clofai_core.analysis.history import History
+from clofai_core.analysis.style import GREY, Figure, chance_line, colour, figure, grid, marker, plain
+
+Series = Mapping[str, tuple[str | None, Sequence[Group]]]  # by name: the dial (None for a landmark), the points
+
+
+def overlaid(histories: Mapping[str, History], task: int | None) -> Figure:
+    """One task's accuracy, or the mean over the tasks seen. Stages are stretched alike, so boundaries meet."""
+    traces = []
+    for index, (name, history) in enumerate(histories.items()):
+        accuracy = 100 * history.table(history.probes, "accuracy")
+        begins = [history.begins[probe["stage"]] for probe in history.probes]
+        x = [b["stage"] + (p["step"] - b["step"]) / b["steps"] for p, b in zip(history.probes, begins, strict=True)]
+        y = [row[: b["stage"] + 1].mean() for row, b in zip(accuracy, begins, strict=True)]
+        values = np.round(y if task is None else accuracy[:, task], 1).tolist()
+        traces.append({"x": x, "y": values, "name": plain(name), "mode": "lines+markers", "marker": marker(index, 5)})
+    return figure(traces, {"title": "Tasks learned", "dtick": 1}, PERCENT, 380, shapes=[chance_line()])
+
+
+def difference(percent: np.ndarray, tasks: Sequence[str], **layout: Any) -> Figure:
+    text = [[f"{v:+.1f}" if i <= t else f"({v:+.1f})" for i, v in enumerate(row)] for t, row in enumerate(percent)]
+    return grid(
+        percent,
+        text,
+        tasks,
+        tasks[: len(percent)],
+        ("Tested on", "After learning"),
+        limits=(-40, 40),
+        **layout,
+    )
+
+
+def pareto_front(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
+    """The points that no other matches on both axes and beats on one, from left to right."""
+    front: list[tuple[float, float]] = []
+    for point in sorted(set(points), reverse=True):
+        if not front or point[1] > front[-1][1]:
+            front.append(point)
+    return front[::-1]
+
+
+def trade_off(series: Series, chosen: Group | None = None) -> Figure:
+    x, y = "plasticity", "backward_transfer"
+    front = pareto_front([(100 * g.mean(x), 100 * g.mean(y)) for _, groups in series.values() for g in groups])
+    line = {"color": GREY, "width": 8}
+    behind = {"x": [p[0] for p in front], "y": [p[1] for p in front], "name": "Pareto front", "mode": "lines"}
+    return figure(
+        [behind | {"line": line, "opacity": 0.3, "hoverinfo": "skip"}, *_points(series, x, y, chosen)],
+        "Plasticity: accuracy on a task when just learned, %",
+        "Stability: backward transfer, points",
+        430,
+    )
+
+
+def cost(series: Series, resource: str) -> Figure:
+    """Accuracy against `bytes_kept` or `seconds`."""
+    bytes_axis = {"title": "Bytes kept between tasks (none is drawn at 1)", "type": "log"}
+    axis = bytes_axis if resource == "bytes_kept" else {"title": "Training time, s", "rangemode": "tozero"}
+    return figure(_points(series, resource, "accuracy", None), axis, "Average accuracy at the end, %", 430)
+
+
+def _points(series: Series, x: str, y: str, chosen: Group | None) -> list[dict[str, Any]]:
+    scale = 1 if x in ("bytes_kept", "seconds") else 100
+    traces: list[dict[str, Any]] = []
+    for index, (name, (dial, groups)) in enumerate(series.items()):
+        bars = {"type": "data", "thickness": 1, "width": 0, "color": colour(index)}
+        traces.append(
+            {
+                "x": [max(scale * group.mean(x), x == "bytes_kept") for group in groups],
+                "y": [100 * group.mean(y) for group in groups],
+                "error_x": bars | {"array": [scale * group.spread(x) for group in groups]},
+                "error_y": bars | {"array": [100 * group.spread(y) for group in groups]},
+                "text": [short(group.config.flat()[dial]) if dial else plain(name) for group in groups],
+                "customdata": [len(group.runs) for group in groups],
+                "hovertemplate": "%{text}: %{x:,.1f}, %{y:.1f} (%{customdata} seeds)",
+                "textposition": "top right",
+                "textfont": {"color": colour(index)},
+                "cliponaxis": False,
+                "name": plain(name),
+                "mode": "lines+markers+text" if dial else "markers+text",
+                "marker": marker(index, 9 if dial else 15),
+                "line": {"width": 1.5},
+            }
+        )
+    if chosen:
+        ring = {"symbol": "circle-open", "size": 26, "color": GREY, "line": {"width": 3}}
+        point = {"x": [scale * chosen.mean(x)], "y": [100 * chosen.mean(y)]}
+        traces.append(point | {"mode": "markers", "marker": ring, "showlegend": False, "hoverinfo": "skip"})
+    return traces
+
+
+def matrix_change(a: History, b: History) -> np.ndarray:
+    """b − a in points, over the stages that both have finished."""
+    stages = min(len(a.stages), len(b.stages))
+    return 100 * (b.matrix[:stages] - a.matrix[:stages])

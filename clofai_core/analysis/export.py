@@ -1,0 +1,162 @@
+"""A run in the formats that other tools read."""
+
+import html
+import io
+import shlex
+import tempfile
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clofai_core.analysis.history import Overview, overview
+from clofai_core.analysis.metrics import METRICS
+from clofai_core.errors import ClofaiError
+from clofai_core.runs.bundle import pack
+from clofai_core.runs.config import Config
+from clofai_core.runs.store import Run
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
+
+SVG_BUTTON = {"displaylogo": False, "toImageButtonOptions": {"format": "svg"}}
+
+
+def command(config: Config) -> str:
+    """The command that repeats a run, quoted for a POSIX shell."""
+    defaults = Config().flat()
+    words = ["clofai", "train"]
+    for key, value in config.flat().items():
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        if key in ("data", "strategy", "model", "seed"):
+            words += [f"--{key}", text]
+        elif value != defaults.get(key):
+            words += ["--set", f"{key}={text}"]
+    return shlex.join(words)
+
+
+def _csv(run: Overview) -> bytes:
+    from clofai_core.analysis.tables import accuracy_table, to_csv
+
+    return to_csv(accuracy_table(run.history))
+
+
+def _latex(run: Overview) -> bytes:
+    from clofai_core.analysis.tables import accuracy_table, to_latex
+
+    return to_latex(accuracy_table(run.history)).encode()
+
+
+def _figures(run: Overview) -> dict[str, "go.Figure"]:
+    import plotly.graph_objects as go
+
+    from clofai_core.analysis import figures
+
+    history = run.history
+    drawn = {
+        "heatmap": figures.heatmap(history),
+        "curves": figures.curves(history),
+        "recall": figures.recall(history),
+    }
+    if history.steps:
+        drawn["loss"] = figures.loss(history)
+    if "confusion" in history.stages[-1]:
+        drawn["confusion"] = figures.confusion(history)
+    if report := run.run.report("robustness"):
+        drawn["robustness"] = figures.robustness(report)
+    return {name: go.Figure(figure).update_layout(template="plotly_white") for name, figure in drawn.items()}
+
+
+def _figure_files(run: Overview) -> bytes:
+    from plotly.offline import get_plotlyjs
+
+    files = {"plotly.min.js": get_plotlyjs()}
+    for name, figure in _figures(run).items():
+        files[f"{name}.html"] = figure.to_html(SVG_BUTTON, include_plotlyjs="directory")
+        files[f"{name}.json"] = figure.to_json()
+    return _zipped({name: text.encode() for name, text in files.items()})
+
+
+def _report(run: Overview) -> bytes:
+    from clofai_core.analysis.figures import HOW_TO_READ
+    from clofai_core.analysis.tables import accuracy_table, fisher_table
+
+    history, escape = run.history, html.escape
+    metrics = [(METRICS[key][0], 100 * value) for key, value in history.metrics.items() if key in METRICS]
+    parts = [
+        f"<!doctype html><meta charset=utf-8><title>{escape(run.title)}</title>",
+        "<style>body{font-family:sans-serif;max-width:60em;margin:2em auto}td,th{padding:.2em .8em}"
+        "pre{white-space:pre-wrap}</style>",
+        f"<h1>{escape(run.title)}</h1><p>{escape(run.notes)}</p>",
+        f"<p>Data: {escape(history.data['name'])}, fingerprint {escape(history.data['fingerprint'])}. "
+        f"Device: {escape(history.device)}. Status: {escape(run.state.status)}.</p>",
+        f"<pre>{escape(command(run.config))}</pre><table>",
+        *(f"<tr><td>{title}<td>{value:.1f}%" for title, value in metrics),
+        f"</table><h2>Accuracy, %</h2>{accuracy_table(history).to_html(border=0)}",
+    ]
+    for index, (name, figure) in enumerate(_figures(run).items()):
+        parts.append(f"<h2>{name.capitalize()}</h2><p>{HOW_TO_READ[name]}</p>")
+        parts.append(figure.to_html(SVG_BUTTON, full_html=False, include_plotlyjs=index == 0))
+    if history.stages[0]["fisher"]:
+        parts.append(f"<h2>Fisher table of the first task</h2>{fisher_table(history, 0).to_html(border=0, na_rep='')}")
+    return "\n".join(parts).encode()
+
+
+def _tensorboard(run: Overview) -> bytes:
+    from tensorboard.summary import Writer
+
+    with tempfile.TemporaryDirectory() as folder:
+        writer = Writer(folder)
+        for event in run.history.steps:
+            writer.add_scalar("loss", event["loss"], event["step"])
+        for tag, events in (("sampled_accuracy", run.history.probes), ("accuracy", run.history.stages)):
+            for event in events:
+                for task, value in zip(run.history.tasks, event["accuracy"], strict=False):
+                    writer.add_scalar(f"{tag}/{task}", value, event["step"])
+        writer.close()
+        return _zipped({f"{run.run.id}/{file.name}": file.read_bytes() for file in Path(folder).iterdir()})
+
+
+def _model(run: Overview) -> bytes:
+    if not (path := run.run.weights(len(run.history.stages) - 1)).exists():
+        raise ClofaiError(f"Run {run.run.id} holds no weights.")
+    return path.read_bytes()
+
+
+def _zipped(files: dict[str, bytes]) -> bytes:
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return stream.getvalue()
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    suffix: str
+    make: Callable[[Overview], bytes]
+
+
+FORMATS = {
+    "csv": Format("Matrix as CSV", ".csv", _csv),
+    "latex": Format("Matrix as LaTeX", ".tex", _latex),
+    "figures": Format("Figures", "-figures.zip", _figure_files),
+    "html": Format("HTML report", ".html", _report),
+    "tensorboard": Format("TensorBoard logs", "-tensorboard.zip", _tensorboard),
+    "model": Format("Model weights", ".safetensors", _model),
+    "run": Format("Whole run", ".clofai.zip", lambda run: pack(run.run)),
+    "command": Format("Command", ".sh", lambda run: f"{command(run.config)}\n".encode()),
+}
+
+
+def export(run: Run, kind: str) -> bytes:
+    if kind not in FORMATS:
+        raise ClofaiError(f"There is no format {kind!r}; choose from {', '.join(FORMATS)}.")
+    seen = overview(run, steps=True)
+    if seen.state.status == "damaged":
+        raise ClofaiError(seen.state.message)
+    if not seen.history.stages and kind != "command":
+        raise ClofaiError(f"Run {run.id} has not finished a task, so there is nothing to export yet.")
+    return FORMATS[kind].make(seen)

@@ -1,0 +1,164 @@
+"""The figures of one run."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from clofai_core.analysis.history import History
+from clofai_core.analysis.metrics import sampling_error
+from clofai_core.analysis.style import GREY, Figure, chance_line, colour, figure, grid, marker, plain
+
+HOW_TO_READ = {
+    "heatmap": "Each row tests every task after one stage; read down a column to see a task forgotten. "
+    "Bracketed tasks are not yet seen, and a row marked ~ is provisional.",
+    "curves": "Each line is one task's accuracy on a fixed sample, dotted until its turn; "
+    "a fall after a boundary is forgetting.",
+    "loss": "The loss on the batches being trained jumps when a new generator arrives.",
+    "recall": "When the bar for fakes is the short one, the detector is calling that generator's images real.",
+    "confusion": "Each row is one generator's test fakes, shared out by the generator that the model named.",
+    "robustness": "Each line is one task, with reals and fakes distorted alike; 50% is chance.",
+}
+PERCENT = {"title": "Accuracy, %", "range": [0, 102]}
+
+
+def matrix_figure(
+    percent: np.ndarray,
+    tasks: Sequence[str],
+    *,
+    errors: np.ndarray | None = None,
+    live: bool = False,
+    **layout: Any,
+) -> Figure:
+    """An accuracy matrix. With `live`, its last row is provisional."""
+    count, filled = len(tasks), len(percent)
+    values = np.full((count, count), np.nan)
+    values[:filled] = percent
+    text, hover = ([[""] * count for _ in tasks] for _ in range(2))
+    for stage, task in zip(*np.nonzero(~np.isnan(values)), strict=True):
+        provisional = live and stage == filled - 1
+        number = f"~{values[stage, task]:.0f}" if provisional else f"{values[stage, task]:.1f}"
+        text[stage][task] = f"<b>{number}</b>" if task <= stage else f"({number})"
+        error = f" ± {errors[stage, task]:.1f}" if errors is not None and not provisional else ""
+        when = f"{'during' if provisional else 'after'} {plain(tasks[stage])}"
+        hover[stage][task] = f"{plain(tasks[task])} {when}: {number}{error}%{'' if task <= stage else ', unseen'}"
+    stairs = "M-0.5,-0.5" + "".join(f"H{t + 0.5}V{t + 0.5}" for t in range(count)) + "H-0.5Z"
+    shapes = [{"type": "path", "path": stairs, "line": {"color": GREY, "width": 2}}]
+    if live:
+        row = {"x0": -0.5, "x1": count - 0.5, "y0": filled - 1.5, "y1": filled - 0.5}
+        shapes.append({"type": "rect", **row, "line": {"color": colour(1), "width": 3, "dash": "dash"}})
+    return grid(values, text, tasks, tasks, ("Tested on", "After learning"), hover=hover, shapes=shapes, **layout)
+
+
+def heatmap(history: History, **layout: Any) -> Figure:
+    rows = history.stages + ([history.provisional] if history.provisional else [])
+    errors = [
+        [100 * sampling_error(*cell) for cell in zip(s["real"], s["fake"], history.data["test_counts"], strict=True)]
+        for s in history.stages
+    ]
+    percent = 100 * history.table(rows, "accuracy")
+    return matrix_figure(percent, history.tasks, errors=np.array(errors), live=bool(history.provisional), **layout)
+
+
+def curves(history: History, **layout: Any) -> Figure:
+    steps = np.array([probe["step"] for probe in history.probes])
+    accuracy = 100 * history.table(history.probes, "accuracy")
+    traces = []
+    for index, task in enumerate(history.tasks):
+        turn = history.begins[index]["step"] if index < len(history.begins) else np.inf
+        for shown, seen in ((steps <= turn, False), (steps >= turn, True)):
+            traces.append(
+                {
+                    "x": steps[shown].tolist() or [None],
+                    "y": accuracy[shown, index].round(1).tolist() or [None],
+                    "name": plain(task),
+                    "legendgroup": str(index),
+                    "showlegend": seen,
+                    "mode": "lines+markers" if seen else "lines",
+                    "marker": marker(index, 5),
+                    "line": {
+                        "color": colour(index),
+                        "width": 2 if seen else 1,
+                        "dash": "solid" if seen else "dot",
+                    },
+                }
+            )
+    return figure(traces, _step_axis(history), PERCENT, shapes=[chance_line(), *_boundaries(history)], **layout)
+
+
+def loss(history: History) -> Figure:
+    trace = {
+        "x": [event["step"] for event in history.steps],
+        "y": [event["loss"] for event in history.steps],
+        "mode": "lines",
+        "line": {"color": colour(0)},
+    }
+    y = {"title": "Training loss", "rangemode": "tozero"}
+    return figure([trace], _step_axis(history), y, 260, shapes=_boundaries(history))
+
+
+def recall(history: History) -> Figure:
+    latest = history.provisional or history.stages[-1]
+    traces = [
+        {
+            "type": "bar",
+            "x": [plain(task) for task in history.tasks],
+            "y": [round(100 * value, 1) for value in latest[kind]],
+            "name": f"{kind.capitalize()}s called {kind}",
+            "marker": {"color": colour(index), "pattern": {"shape": "/" * index}},
+        }
+        for index, kind in enumerate(("real", "fake"))
+    ]
+    return figure(traces, {"type": "category"}, PERCENT | {"title": "Recall, %"}, 260, shapes=[chance_line()])
+
+
+def confusion(history: History) -> Figure:
+    counts = np.array(history.stages[-1]["confusion"])
+    percent, tasks = 100 * counts / counts.sum(1, keepdims=True), history.tasks[: len(counts)]
+    text = [[f"{value:.1f}" for value in row] for row in percent]
+    return grid(percent, text, tasks, tasks, ("Named, %", "Made by"), limits=(-100, 100))
+
+
+def robustness(report: Mapping[str, Any]) -> Figure:
+    accuracy = 100 * np.array(list(report["accuracy"].values()))  # [distortions, tasks]
+    common = {"x": list(report["accuracy"]), "mode": "lines+markers"}
+    traces = [
+        common | {"y": column.round(1).tolist(), "name": plain(task), "marker": marker(index), "line": {"width": 1}}
+        for index, (task, column) in enumerate(zip(report["tasks"], accuracy.T, strict=True))
+    ]
+    mean = {"y": accuracy.mean(1).round(1).tolist(), "name": "Mean", "line": {"color": GREY, "width": 4}}
+    return figure([*traces, common | mean], "", PERCENT, shapes=[chance_line()])
+
+
+def _step_axis(history: History) -> dict[str, Any]:
+    """Room is left for the stages to come, so that the curves do not squeeze as they grow."""
+    if not history.begins:
+        return {"title": "Training step"}
+    last = history.begins[-1]
+    end = last["step"] + last["steps"] * (len(history.tasks) - last["stage"])
+    return {
+        "title": "Training step",
+        "range": [-0.01 * end, 1.01 * end],
+        "showgrid": False,
+        "zeroline": False,
+    }
+
+
+def _boundaries(history: History) -> list[dict[str, Any]]:
+    line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"color": GREY, "width": 1}}
+    return [
+        line
+        | {
+            "x0": begin["step"],
+            "x1": begin["step"],
+            "label": {
+                "text": plain(history.tasks[begin["stage"]]),
+                "textposition": "start",
+                "textangle": 0,
+                "xanchor": "left",
+                "yanchor": "bottom",
+                "font": {"size": 11, "color": GREY},
+            },
+        }
+        for begin in history.begins
+    ]
