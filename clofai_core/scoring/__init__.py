@@ -1,0 +1,1 @@
+"""Scoring images with a stored run. Nothing here imports Avalanche."""
