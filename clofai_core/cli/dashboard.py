@@ -1,0 +1,14 @@
+"""Starts Streamlit on the dashboard's script."""
+
+from clofai_core.home import CHECKOUT, IN_CHECKOUT
+
+
+def open_dashboard(host: str, port: int | None, *, browser: bool) -> None:
+    from streamlit.web.cli import main
+
+    # A wheel holds app.py, its pages and .streamlit in a folder of their own.
+    folder = CHECKOUT if IN_CHECKOUT else CHECKOUT / "clofai_dashboard"
+    options = [f"--server.address={host}", *([f"--server.port={port}"] if port else [])]
+    if not browser:
+        options.append("--server.headless=true")
+    main(["run", str(folder / "app.py"), *options], "streamlit")

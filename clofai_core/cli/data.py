@@ -1,0 +1,129 @@
+"""`clofai data`: looking at benchmarks, building them and adding to them."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import click
+
+from clofai_core.cli.terminal import json_option, percent, print_json, print_rows, printable, working
+from clofai_core.generators.registry import FAMILIES
+from clofai_core.runs.config import load_data, make_config
+
+
+@click.group()
+def data() -> None:
+    """Check, build, extend and download benchmarks."""
+
+
+@data.command()
+@click.argument("source")
+@click.option("--image-size", default="0", help="The side in pixels, up to 256.")
+@click.option("--image-fit", default="auto", help="resize, or crop at native resolution.")
+@json_option
+def check(source: str, image_size: str, image_fit: str, as_json: bool) -> None:
+    """Import a benchmark, count its images and check its health."""
+    from clofai_core.data.health import check_health, count_images
+
+    with working() as progress:
+        benchmark = load_data(make_config(data=source, image_size=image_size, image_fit=image_fit), progress)
+    counts = count_images(benchmark)
+    lines = {"notes": benchmark.notes, "problems": check_health(benchmark), "skipped": benchmark.skipped}
+    if as_json:
+        about = {key: getattr(benchmark, key) for key in ("name", "fingerprint", "size", "fit")}
+        print_json({**about, "tasks": counts, **lines})
+        return
+    click.echo(printable(f"{benchmark.name} ({benchmark.fingerprint}), {benchmark.size}×{benchmark.size}"))
+    print_rows([list(counts[0]), *(list(row.values()) for row in counts)])
+    for heading, sentences in zip(("Note", "Problem", "Left out"), lines.values(), strict=True):
+        for sentence in sentences:
+            click.echo(printable(f"{heading}: {sentence}"))
+
+
+@data.command()
+@click.argument("reals", type=Path)
+@click.argument("out", type=Path)
+@click.option(
+    "--generator",
+    "generators",
+    multiple=True,
+    default=list(FAMILIES)[:5],
+    help=f"{', '.join(FAMILIES)}, or a diffusers pipeline's name or folder. Repeat it. [the paper's five]",
+)
+@click.option("--per-class", default=800, show_default=True, help="Reals, and fakes, in each task.")
+@click.option("--seconds", default=120.0, show_default=True, help="Training time for each generator.")
+@click.option("--size", default=32, show_default=True, help="The side in pixels, up to 256.")
+@click.option("--crops", is_flag=True, help="Take many crops, at varied scales, of each photo.")
+@click.option("--order", is_flag=True, help="Order the tasks by accuracy in isolation, easiest first.")
+@click.option("--seed", default=0, show_default=True)
+@click.option("--device", default="auto", show_default=True)
+def build(
+    reals: Path,
+    out: Path,
+    generators: Sequence[str],
+    per_class: int,
+    seconds: float,
+    size: int,
+    crops: bool,
+    order: bool,
+    seed: int,
+    device: str,
+) -> None:
+    """Train generators on the images in REALS, and write a task for each to OUT, after any that it holds."""
+    from clofai_core.generators.build import build_benchmark
+    from clofai_core.training.isolation import isolated_accuracy
+
+    with working() as progress:
+        built = build_benchmark(
+            reals,
+            out,
+            generators,
+            per_class=per_class,
+            seconds=seconds,
+            size=size,
+            seed=seed,
+            device=device,
+            crops=crops,
+            isolated_accuracy=partial(isolated_accuracy, device=device) if order else None,
+            progress=progress,
+        )
+    _list_skipped(built.skipped)
+    rows = [[task.name, task.generator, percent(task.accuracy)] for task in built.tasks]
+    print_rows([["task", "generator", "alone, %" if order else ""], *rows])
+
+
+@data.command()
+@click.argument("benchmark")
+@click.argument("sources", nargs=-1, required=True)
+@click.option("--out", type=Path, help="Write the longer benchmark here, and leave BENCHMARK as it is.")
+def append(benchmark: str, sources: Sequence[str], out: Path | None) -> None:
+    """Add the tasks of SOURCES (folders or zips) after those of BENCHMARK."""
+    from clofai_core.data.appending import append_sources
+
+    with working() as progress:
+        result, skipped = append_sources(benchmark, sources, out, progress)
+    _list_skipped(skipped)
+    click.echo(printable(f"{out or benchmark} holds {', '.join(task.name for task in result.tasks)}."))
+
+
+@data.command()
+def download() -> None:
+    """Fetch the published CLOFAI dataset."""
+    from clofai_core.data.published import download_published
+
+    with working() as progress:
+        folder = download_published(progress)
+    click.echo(folder)
+
+
+@data.command()
+def clear() -> None:
+    """Remove downloads and decoded images. Runs and your own benchmarks stay."""
+    from clofai_core.data.sources import clear_downloads
+
+    clear_downloads()
+
+
+def _list_skipped(skipped: Sequence[str]) -> None:
+    for sentence in skipped:
+        click.echo(printable(f"Left out: {sentence}"), err=True)

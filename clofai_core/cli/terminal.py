@@ -1,0 +1,72 @@
+"""What commands print: results on standard output, progress on standard error."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+import click
+
+from clofai_core.progress import Progress
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on standard output.")
+
+
+@contextmanager
+def working() -> Iterator[Progress]:
+    """A progress bar in a terminal, a line now and then in a log. What libraries print goes there too."""
+    from tqdm import tqdm
+
+    layout = "{desc} {percentage:3.0f}%|{bar}|"
+    last = ("", 0.0)
+    with (
+        tqdm(total=1, bar_format=layout, leave=False, disable=None, miniters=0) as bar,
+        redirect_stdout(sys.stderr),
+    ):
+
+        def progress(what: str, fraction: float) -> None:
+            nonlocal last
+            if not bar.disable:
+                bar.set_description_str(what, refresh=False)
+                bar.update(min(1, fraction) - bar.n)
+            elif last[1] and (what != last[0] or time.monotonic() - last[1] > 10):
+                click.echo(f"{what} ({fraction:.0%})", err=True)
+                last = (what, time.monotonic())
+            elif not last[1]:  # the first report stays quiet, so that a quick refusal is one line
+                last = (what, time.monotonic())
+
+        yield progress
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(value))
+
+
+def print_rows(rows: Sequence[Sequence[object]]) -> None:
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def printable(text: str) -> str:
+    """Users' names must not reach a terminal as control codes."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def percent(value: float | None) -> str:
+    return "" if value is None else f"{100 * value:5.1f}"
+
+
+def print_result(result: Mapping[str, Any]) -> None:
+    from clofai_core.analysis.metrics import METRICS
+
+    data = result["data"]
+    where = f" on {data['name']} ({data['fingerprint']}), {result['device']}" if data else ""
+    click.echo(printable(f"Run {result['run']} {result['status']}{where}") + "\n")
+    rows = [[task, *map(percent, row)] for task, row in zip(result["tasks"], result["accuracy"], strict=False)]
+    print_rows([["after \\ on, %", *result["tasks"]], *rows])
+    click.echo()
+    print_rows([[METRICS[key][0], percent(value)] for key, value in result["metrics"].items() if key in METRICS])

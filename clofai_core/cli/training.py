@@ -1,0 +1,129 @@
+"""The commands that train: train, resume and sweep, and the list of their settings."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from clofai_core.cli.terminal import json_option, percent, print_json, print_result, print_rows, working
+from clofai_core.errors import ClofaiError
+from clofai_core.runs.config import SETTINGS
+from clofai_core.runs.presets import PRESETS
+from clofai_core.strategies.registry import strategies
+
+OWN_OPTION = ("data", "strategy", "model", "tasks", "epochs", "batch_size", "learning_rate", "seed", "device")
+
+
+def setting_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    options = [
+        click.option("--preset", help=f"A named set of settings: {', '.join(PRESETS)}."),
+        *(
+            click.option(f"--{key.replace('_', '-')}", help=f"{SETTINGS[key].help} [{SETTINGS[key].default or 'all'}]")
+            for key in OWN_OPTION
+        ),
+        click.option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Any setting; see clofai settings."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _pairs(pairs: Sequence[str], option: str) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        key = key.strip().replace("-", "_")
+        if not equals:
+            raise ClofaiError(f"{option} takes KEY=VALUE, not {pair!r}.")
+        if key in ("preset", "name", "progress", "grid", "seeds", "ray"):
+            raise ClofaiError(f"{key} is not a setting; see clofai settings.")
+        if values.setdefault(key, value) != value:
+            raise ClofaiError(f"{option} gives {key} twice.")
+    return values
+
+
+def _settings(pairs: Sequence[str], options: dict[str, str | None]) -> dict[str, Any]:
+    return _pairs([*(f"{key}={value}" for key, value in options.items() if value is not None), *pairs], "--set")
+
+
+@click.command()
+@setting_options
+@click.option("--name", default="", help="A name for the run.")
+@json_option
+def train(preset: str | None, pairs: Sequence[str], name: str, as_json: bool, **options: str | None) -> None:
+    """Train a detector on each task in turn, and store the run."""
+    from clofai_core import api
+
+    with working() as progress:
+        result = api.train(preset, name=name, progress=progress, **_settings(pairs, options))
+    (print_json if as_json else print_result)(result)
+
+
+@click.command()
+@click.argument("run")
+@click.option("--data", help="Where the benchmark is now, or a longer one that begins with its tasks.")
+@click.option("--tasks", help="A longer task order that begins with the run's own.")
+@json_option
+def resume(run: str, data: str | None, tasks: str | None, as_json: bool) -> None:
+    """Go on from a run's last finished task, and learn any tasks added since."""
+    from clofai_core import api
+
+    with working() as progress:
+        result = api.resume(run, data=data, tasks=tasks, progress=progress)
+    (print_json if as_json else print_result)(result)
+
+
+@click.command()
+@setting_options
+@click.option("--grid", multiple=True, metavar="KEY=V1,V2", help="Values to try; several grids multiply.")
+@click.option("--seeds", default=1, help="How many seeds, counting up from --seed.")
+@click.option("--ray", metavar="ADDRESS", help="Train on the Ray cluster at this address.")
+@json_option
+def sweep(
+    preset: str | None,
+    pairs: Sequence[str],
+    grid: Sequence[str],
+    seeds: int,
+    ray: str | None,
+    as_json: bool,
+    **options: str | None,
+) -> int:
+    """Train a grid of settings over seeds. Finished runs are reused. Exits with 1 if a run failed."""
+    from clofai_core import api
+
+    values = {key: [v for v in text.split(",") if v.strip()] for key, text in _pairs(grid, "--grid").items()}
+    with working() as progress:
+        results = api.sweep(preset, grid=values, seeds=seeds, ray=ray, progress=progress, **_settings(pairs, options))
+    if as_json:
+        print_json(results)
+    else:
+        keys = [*values, "seed"]
+        rows = [
+            [
+                r["run"],
+                *(r["config"].get(key, "") for key in keys),
+                *(percent(r["metrics"].get(key)) for key in ("accuracy", "forgetting", "plasticity")),
+                r.get("error", r["status"]),
+            ]
+            for r in results
+        ]
+        print_rows([["run", *keys, "accuracy", "forgetting", "plasticity", "status"], *rows])
+    return int(any(result["status"] != "finished" for result in results))
+
+
+@click.command()
+def settings() -> None:
+    """List every setting and strategy."""
+    sections = [("Settings", SETTINGS.values())]
+    sections += [(f"--strategy {name}: {it.help} ({it.citation})", it.settings) for name, it in strategies().items()]  # type: ignore[misc]
+    page = click.HelpFormatter(max_width=110)
+    for title, members in sections:
+        page.write_text(title)
+        with page.indentation():
+            if rows := [(f"{s.key}={s.default}", f"{s.help} [{s.allowed}]") for s in members]:
+                page.write_dl(rows)
+        page.write_paragraph()
+    click.echo(page.getvalue(), nl=False)
+
+
+COMMANDS = (train, resume, sweep, settings)
