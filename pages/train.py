@@ -1,0 +1,88 @@
+"""Choose settings, press Start, and watch."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from clofai_core.analysis.history import overview
+from clofai_core.data.published import download_published, is_downloaded
+from clofai_core.data.sources import load_benchmark
+from clofai_core.errors import ClofaiError
+from clofai_core.runs.config import make_config
+from clofai_core.runs.queue import ensure_worker, serve_queue, start_once
+from clofai_core.runs.store import ACTIVE, Run, list_runs
+from widgets import run_controls, run_view
+from widgets.data_view import first_look
+from widgets.frame import errors_shown, page, progress_bar, text
+from widgets.settings_form import choose_data, settings_form
+
+page("Train")
+
+
+def start(preset: str | None, values: dict) -> None:
+    config = make_config(preset, **values)
+    if config.data not in ("demo", "clofai") and not Path(config.data).exists():
+        raise ClofaiError(f"There is no dataset at {config.data}; give a folder or a zip.")
+    st.query_params["run"] = start_once(config).id
+
+
+def welcome() -> None:
+    st.title("Watch a detector learn, and forget", anchor=False)
+    st.write(
+        "A real-versus-fake image detector meets five generators in turn. Each one that it learns can wipe out "
+        "what it knew of the others. Press **Start** to see that happen on the built-in demo, then pick a "
+        "strategy that fights back."
+    )
+    with st.container(horizontal=True):
+        if st.button("Run the demo", type="primary", icon=":material/play_arrow:"):
+            start("demo", {})
+            st.rerun()
+        st.page_link("pages/tour.py", label="Take the five-step tour", icon=":material/school:")
+    first_look(load_benchmark("demo"))
+    st.caption("The demo is a small benchmark of our own. Its figures cannot be set against the paper's.")
+
+
+def watch(run: Run, was_active: bool) -> None:
+    serve_queue()
+    seen = overview(run, steps=True)
+    if (seen.state.status in ACTIVE) != was_active:
+        st.rerun()  # to start or end the refreshing
+    run_controls.status_line(seen)
+    if not seen.history.probes:
+        return
+    run_view.metric_row(seen.history)
+    run_view.main_charts(seen)
+    st.caption(run_view.data_line(seen))
+    run_view.fisher_panel(seen)
+    run_view.side_charts(seen)
+
+
+with st.sidebar, errors_shown():
+    top = st.container()
+    preset, values = settings_form()
+    with top, errors_shown():
+        if st.button("Start", type="primary", icon=":material/play_arrow:", width="stretch"):
+            start(preset, values)
+    if not is_downloaded() and st.button("Download the paper's dataset", icon=":material/download:"):
+        with progress_bar() as progress:
+            download_published(progress)
+        choose_data("clofai")
+        st.rerun()
+
+with errors_shown(stop=True):
+    ensure_worker("auto")
+    if not (runs := [overview(run) for run in list_runs()]):
+        welcome()
+        st.stop()
+    chosen = run_controls.run_picker(runs, label_shown=False)
+    active = chosen.state.status in ACTIVE
+    st.fragment(watch, run_every=1 if active else None)(chosen.run, active)
+    for note in chosen.history.data.get("notes", []):
+        st.caption(text(note))
+    if skipped := chosen.history.data.get("skipped"):
+        st.expander(f"{len(skipped):,} files were left out").text("\n".join(skipped[:1000]))
+    if chosen.history.stages and not active:
+        run_view.metric_row(chosen.history, ("worst_task", "worst_case", "unseen", "auc", "calibration_error"))
+        run_controls.robustness_panel(chosen)
+        run_controls.export_panel(chosen)
+        run_controls.continuation_panel(chosen)

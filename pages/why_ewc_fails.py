@@ -1,0 +1,58 @@
+"""Tests the paper's guess that the same parameters matter to every task."""
+
+import streamlit as st
+
+from clofai_core import api
+from clofai_core.analysis import diagnosis_figures as figures
+from clofai_core.analysis.history import overview
+from clofai_core.runs.recorded import recorded_runs
+from clofai_core.runs.store import ACTIVE, list_runs
+from widgets.chart import chart
+from widgets.frame import errors_shown, page, progress_bar
+from widgets.run_controls import run_picker
+from widgets.run_view import data_line
+
+page("Why EWC fails")
+st.title("Why EWC fails", anchor=False)
+st.write(
+    "EWC can only help if tasks depend on different weights, and if weights are where the forgetting happens. "
+    "Test both on any run that was trained by gradient steps."
+)
+own = [run for run in map(overview, list_runs()) if len(run.history.stages) > 1 and run.state.status not in ACTIVE]
+recorded = [overview(run) for run in recorded_runs() if (run.folder / "diagnosis.json").exists()]
+run = run_picker([*recorded, *(run for run in own if run.history.stages[0]["fisher"])])
+st.caption((":violet-badge[Recorded, not run here] " if run in recorded else "") + data_line(run))
+
+report = run.run.report("diagnosis")
+if not report and st.button("Examine this run", type="primary", help="It takes a few seconds a task."):
+    with errors_shown(), progress_bar() as progress:
+        report = api.diagnose(run.run, progress)
+if report:
+    restored = (
+        "This run froze its BatchNorm statistics after the first task, so putting them back changes nothing."
+        if run.config.batch_norm == "freeze"
+        else "BatchNorm statistics are not weights, so λ cannot hold them; where the third bar rises, they "
+        "caused that much of the forgetting."
+    )
+    panels = [
+        (
+            "Fisher mass by layer",
+            figures.mass_by_layer,
+            "Where the lines coincide, tasks lean on the same layers.",
+        ),
+        (
+            "Overlap of the top 1% of parameters",
+            figures.overlap,
+            "Unrelated tasks would share 1%; the more they share, the more protecting one blocks the next.",
+        ),
+        (
+            "Importance against drift",
+            figures.importance_against_drift,
+            "If protection works, the line falls to the right: the important weights move least.",
+        ),
+        ("Old BatchNorm statistics put back", figures.restored_statistics, restored),
+    ]
+    for column, (title, draw, how) in zip([*st.columns(2), *st.columns(2)], panels, strict=True):
+        with column:
+            st.subheader(title, anchor=False)
+            chart(draw(report), draw.__name__, how, of=run.run.id)

@@ -1,0 +1,41 @@
+// Draws a Plotly figure, and redraws it in place when Streamlit sends another.
+export default function ({ data, parentElement }) {
+  window.clofaiPlotly ??= new Promise((resolve, reject) => {
+    const base = location.pathname.replace(/[^/]*$/, "");
+    const script = Object.assign(document.createElement("script"), { src: base + data.library });
+    script.onload = resolve;
+    script.onerror = () => { window.clofaiPlotly = undefined; reject(); };
+    document.head.append(script);
+  });
+  const plot = parentElement.querySelector(".chart");
+  plot.latest = data;
+  plot.draw ??= () => {
+    const style = getComputedStyle(plot);
+    const look = JSON.stringify([plot.latest, style.color]);
+    if (look === plot.look || !plot.clientWidth) return;
+    plot.look = look;
+    const figure = JSON.parse(plot.latest.figure);
+    const axis = { gridcolor: "#8883", zerolinecolor: "#8886", linecolor: "#8886" };
+    const ground = style.getPropertyValue("--st-background-color");
+    const font = { color: style.color, family: style.fontFamily, size: innerWidth > 1600 ? 15 : 13 };
+    const modebar = { bgcolor: ground, color: "#888", activecolor: style.color };
+    figure.layout.template = {
+      layout: { font, modebar, xaxis: axis, yaxis: axis, paper_bgcolor: ground, plot_bgcolor: ground },
+    };
+    Plotly.react(plot, figure.data, figure.layout, {
+      displaylogo: false,
+      modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
+      toImageButtonOptions: { format: "svg", filename: plot.latest.name },
+    });
+  };
+  window.clofaiPlotly.then(() => {
+    plot.draw();
+    if (plot.watcher) return;
+    plot.watcher = new ResizeObserver(() => {
+      if (!plot.isConnected) { plot.watcher.disconnect(); Plotly.purge(plot); return; }
+      plot.draw();
+      if (plot.clientWidth && plot._fullLayout?.width !== plot.clientWidth) Plotly.Plots.resize(plot);
+    });
+    plot.watcher.observe(plot);
+  });
+}

@@ -1,0 +1,82 @@
+"""What every page has: a heading, errors as sentences, progress bars, and users' text kept as text."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import streamlit as st
+
+from clofai_core.errors import ClofaiError
+from clofai_core.progress import Progress
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_STYLE = """<style>
+[data-testid="stMainBlockContainer"] {padding: 3.6rem 2rem 3rem}
+[data-stale="true"] {opacity: 1 !important}
+</style>"""
+
+
+def page(title: str) -> None:
+    st.set_page_config(f"{title} · CLOFAI Lab", layout="wide")
+    st.html(_STYLE)
+
+
+def text(users: object) -> str:
+    """For places that read Markdown. The word joiner keeps links and :emoji: from being recognised."""
+    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(str(users).split()))
+    return re.sub(r"(?<=\\[:@])(?=\S)|(?<=www)(?=\\\.)", "\u2060", escaped)
+
+
+@contextmanager
+def errors_shown(*, stop: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except (ClofaiError, OSError) as error:
+        st.error(text(error), icon=":material/error:")
+        if stop:
+            st.stop()
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    slot, drawn = st.empty(), 0.0
+
+    def progress(what: str, fraction: float) -> None:
+        nonlocal drawn
+        if time.monotonic() - drawn > 0.2:
+            slot.progress(min(1.0, fraction), text(what))
+            drawn = time.monotonic()
+
+    try:
+        yield progress
+    finally:
+        slot.empty()
+
+
+def table_downloads(table: "pd.DataFrame", name: str) -> None:
+    from clofai_core.analysis.tables import to_csv, to_latex
+
+    with st.container(horizontal=True):
+        for label, suffix, make in (
+            ("CSV", "csv", lambda: to_csv(table)),
+            ("LaTeX", "tex", lambda: to_latex(table)),
+        ):
+            st.download_button(
+                label,
+                make,
+                f"{name}.{suffix}",
+                key=f"{name}.{suffix}",
+                on_click="ignore",
+                type="tertiary",
+                icon=":material/download:",
+            )
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 5400:
+        return f"{seconds / 3600:.1f} h"
+    return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
