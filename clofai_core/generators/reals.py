@@ -96,8 +96,7 @@ def deal_reals(
             f"and {len(supply['test']):,} unused ones; {advice} or ask for fewer per class."
         )
     train, test = (
-        rng.permutation(np.stack(supply[split][: needed[split]])).reshape(tasks, -1, size, size, 3)
-        for split in SPLITS
+        rng.permutation(np.stack(supply[split][: needed[split]])).reshape(tasks, -1, size, size, 3) for split in SPLITS
     )
     return Reals(train, test, np.stack(supply["train"] + known), ledger, skipped)
 

@@ -52,9 +52,7 @@ def test_a_family_works_at_any_size(name, size, step_clock):
 
 def test_the_seed_decides_the_samples_and_leaves_the_callers_stream_alone(step_clock):
     before = torch.get_rng_state()
-    first, again, other = (
-        make_fakes("gan", reddish(4, 32), 4, seconds=2, seed=seed, device=CPU) for seed in (1, 1, 2)
-    )
+    first, again, other = (make_fakes("gan", reddish(4, 32), 4, seconds=2, seed=seed, device=CPU) for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
     assert torch.equal(before, torch.get_rng_state())
