@@ -81,7 +81,7 @@ def run_table(runs: list[Overview]) -> list[Overview]:
 def overlay(runs: list[Overview], key: str) -> None:
     tasks = runs[0].history.tasks
     names = [f"{run.name or run.config.strategy} ({run.run.id[-6:]})" for run in runs]
-    shown = {None: "Mean of the tasks seen", **dict(enumerate(tasks))}
+    shown = dict(zip([None, *range(len(tasks))], ["Mean of the tasks seen", *tasks], strict=True))
     task = st.selectbox("Curves of", list(shown), format_func=shown.__getitem__, key=f"task-{key}")
     histories = {name: run.history for name, run in zip(names, runs, strict=True)}
     chart(

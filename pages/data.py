@@ -30,13 +30,13 @@ with errors_shown(stop=True):
         st.info("Give the path of a folder or zip on the left.")
     elif source != "clofai" or is_downloaded() or st.button("Download the paper's dataset", type="primary"):
         with progress_bar() as progress:
-            benchmark = load_data(make_config(data=source, **fitting), progress)
+            benchmark = load_data(make_config(None, data=source, **fitting), progress)
         about = f"{benchmark.name} · {benchmark.fingerprint} · {benchmark.size}×{benchmark.size}"
         st.caption((":orange-badge[Demo data, not the paper's] " if source == "demo" else "") + text(about))
         for note in benchmark.notes:
             st.caption(text(note))
         if benchmark.skipped:
-            with st.expander(f"{len(benchmark.skipped):,} files were left out", icon=":material/warning:"):
+            with st.expander(f"Files left out: {len(benchmark.skipped):,}", icon=":material/warning:"):
                 st.dataframe({"Reason": benchmark.skipped})
         if view == "Append":
             data_making.append_form(source)

@@ -10,7 +10,8 @@ page("Tour")
 steps = tour_steps()
 titles = [f"{number}. {step.title}" for number, step in enumerate(steps, 1)]
 st.session_state.setdefault("tour", titles[0])
-place = titles.index(st.segmented_control("Step", titles, key="tour", required=True, label_visibility="collapsed"))
+st.segmented_control("Step", titles, key="tour", required=True, label_visibility="collapsed")
+place = titles.index(st.session_state["tour"])
 step = steps[place]
 
 words, button = st.columns([6, 1], vertical_alignment="center")

@@ -50,7 +50,9 @@ def board(source: str, view: str, was_busy: bool) -> None:
         now = next((run for run in busy if run.state.status == "running"), busy[-1])
         bar, button = st.columns([6, 1], vertical_alignment="center")
         bar.progress(now.state.fraction, text(f"{len(busy)} runs to go · {now.config.strategy} · {now.state.message}"))
-        button.button("Stop all", on_click=lambda: [run.run.stop() for run in busy], width="stretch")
+        if button.button("Stop all", width="stretch"):
+            for run in sorted(busy, key=lambda run: run.state.status):  # the queued first, so that none starts
+                run.run.stop()
     if bool(busy) != was_busy:
         st.rerun()
     if not (settings := settings_in_use(group_seeds(runs))):
@@ -100,4 +102,4 @@ with errors_shown(stop=True):
             "View", list(VIEWS), default=next(iter(VIEWS)), required=True, label_visibility="collapsed"
         )
     busy = busy and source == OWN
-    st.fragment(board, run_every=2 if busy else None)(source, view, busy)
+    st.fragment(board, run_every=2 if busy else None)(str(source), view, busy)

@@ -1,13 +1,10 @@
 """Choose settings, press Start, and watch."""
 
-from pathlib import Path
-
 import streamlit as st
 
 from clofai_core.analysis.history import overview
 from clofai_core.data.published import download_published, is_downloaded
-from clofai_core.data.sources import load_benchmark
-from clofai_core.errors import ClofaiError
+from clofai_core.data.sources import NAMED, load_benchmark, locate
 from clofai_core.runs.config import make_config
 from clofai_core.runs.queue import ensure_worker, serve_queue, start_once
 from clofai_core.runs.store import ACTIVE, Run, list_runs
@@ -21,8 +18,8 @@ page("Train")
 
 def start(preset: str | None, values: dict) -> None:
     config = make_config(preset, **values)
-    if config.data not in ("demo", "clofai") and not Path(config.data).exists():
-        raise ClofaiError(f"There is no dataset at {config.data}; give a folder or a zip.")
+    if config.data not in NAMED:
+        locate(config.data)
     st.query_params["run"] = start_once(config).id
 
 
@@ -47,12 +44,11 @@ def watch(run: Run, was_active: bool) -> None:
     seen = overview(run, steps=True)
     if (seen.state.status in ACTIVE) != was_active:
         st.rerun()  # to start or end the refreshing
-    run_controls.status_line(seen)
+    run_controls.status_line(seen, run_view.data_line(seen))
     if not seen.history.probes:
         return
     run_view.metric_row(seen.history)
     run_view.main_charts(seen)
-    st.caption(run_view.data_line(seen))
     run_view.fisher_panel(seen)
     run_view.side_charts(seen)
 
@@ -80,7 +76,7 @@ with errors_shown(stop=True):
     for note in chosen.history.data.get("notes", []):
         st.caption(text(note))
     if skipped := chosen.history.data.get("skipped"):
-        st.expander(f"{len(skipped):,} files were left out").text("\n".join(skipped[:1000]))
+        st.expander(f"Files left out: {len(skipped):,}").text("\n".join(skipped[:1000]))
     if chosen.history.stages and not active:
         run_view.metric_row(chosen.history, ("worst_task", "worst_case", "unseen", "auc", "calibration_error"))
         run_controls.robustness_panel(chosen)

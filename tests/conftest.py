@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from clofai_core import api
+from clofai_core.runs import queue
 from clofai_core.runs.store import find_run
 from tests.synthetic import write_benchmark
 
@@ -16,6 +17,15 @@ settings.load_profile("seeded")
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("CLOFAI_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def no_worker_left():
+    yield
+    while queue._workers:
+        worker = queue._workers.popitem()[1]
+        worker.kill()
+        worker.wait()
 
 
 @pytest.fixture(scope="session")

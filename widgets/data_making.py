@@ -102,7 +102,7 @@ def build_form() -> None:
             "Generators", list(FAMILIES), list(FAMILIES)[:5], accept_new_options=True, help=help
         )
         first, second, third = st.columns(3)
-        options = {
+        options: dict[str, Any] = {
             "per_class": first.number_input("Reals, and fakes, a task", 5, value=800),
             "seconds": second.number_input("Seconds of training a generator", 1, value=120),
             "size": third.number_input("Image size", 32, 256, 32),

@@ -15,13 +15,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _STYLE = """<style>
-[data-testid="stMainBlockContainer"] {padding: 3.6rem 2rem 3rem}
+[data-testid="stMainBlockContainer"] {padding: 4.2rem 2rem 3rem}
+[data-testid="stCaptionContainer"] {opacity: 0.8}
 [data-stale="true"] {opacity: 1 !important}
 </style>"""
 
 
 def page(title: str) -> None:
-    st.set_page_config(f"{title} · CLOFAI Lab", layout="wide")
+    st.set_page_config(f"{title} · CLOFAI Lab", "🔍", layout="wide")  # a Material icon would be fetched from Google
     st.html(_STYLE)
 
 

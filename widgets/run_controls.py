@@ -23,7 +23,7 @@ def run_picker(runs: Sequence[Overview], *, label_shown: bool = True) -> Overvie
         if wanted:
             st.toast(f"Run {text(wanted)} is not available here.")
         wanted = st.session_state.get("last-run") if st.session_state.get("last-run") in by_id else runs[0].run.id
-    st.session_state["run"] = st.session_state["last-run"] = st.query_params["run"] = wanted
+    st.session_state["run"] = st.session_state["last-run"] = st.query_params["run"] = str(wanted)
     st.selectbox(
         "Run",
         list(by_id),
@@ -35,7 +35,7 @@ def run_picker(runs: Sequence[Overview], *, label_shown: bool = True) -> Overvie
     return by_id[str(wanted)]
 
 
-def status_line(run: Overview) -> None:
+def status_line(run: Overview, about: str) -> None:
     state, history = run.state, run.history
     bar, button = st.columns([7, 1], vertical_alignment="center")
     done = f"{len(history.stages)} of {len(history.tasks)} tasks" if history.tasks else "no task"
@@ -45,14 +45,14 @@ def status_line(run: Overview) -> None:
             facts.append(f"step {history.steps[-1]['step']:,} · loss {history.steps[-1]['loss']:.3f}")
         if (left := history.seconds_left) is not None:
             facts.append(f"about {duration(left)} left")
-        bar.progress(min(1.0, state.fraction), text(" · ".join(facts)))
+        bar.progress(min(1.0, state.fraction), f"{text(' · '.join(facts))} &emsp; {about}")
         button.button("Stop", on_click=run.run.stop, icon=":material/stop:", width="stretch")
     elif state.status == "finished":
-        bar.progress(1.0, f"Finished {done} in {duration(history.metrics.get('seconds', 0))}")
+        bar.progress(1.0, f"Finished {done} in {duration(history.metrics.get('seconds', 0))} &emsp; {about}")
     elif state.status in ("failed", "damaged"):
         bar.error(text(state.message if state.status == "damaged" else f"Failed: {state.message}"))
     else:
-        bar.warning(f"{state.status.capitalize()} with {done} finished. Resuming goes on from there.")
+        bar.warning(f"{state.status.capitalize()} with {done} finished. Resuming goes on from there. {about}")
     if state.status in RESUMABLE and button.button("Resume", icon=":material/resume:", width="stretch"):
         with errors_shown():
             enqueue(run.run)

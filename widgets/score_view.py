@@ -90,7 +90,7 @@ def gallery(items: Sequence[Item], run: Overview, uploads: Sequence[str]) -> Ite
     """A sortable table of all the scores. Returns the image of the selected row."""
     key = run.run.id, len(run.history.stages), tuple(uploads)
     if st.session_state.get("gallery-key") != key:
-        rows = []
+        rows: list[dict[str, object]] = []
         with progress_bar() as progress:
             for start in range(0, len(items), 256):
                 progress("Scoring", start / len(items))

@@ -7,7 +7,6 @@ from typing import Any
 
 import streamlit as st
 
-from clofai_core.data.published import is_downloaded
 from clofai_core.home import home
 from clofai_core.models.catalogue import MODELS, TIMM, has_pretrained_weights, is_always_frozen
 from clofai_core.runs.config import SETTINGS
@@ -43,8 +42,8 @@ def setting_widget(setting: Setting, value: Any, key: str, *, disabled: bool = F
 
 def data_picker(key: str, default: str = "demo") -> str:
     """The choice follows the user from page to page."""
-    published = "CLOFAI, the paper's dataset" + ("" if is_downloaded() else " (to download)")
-    names = {"demo": "Demo (built in; not the paper's data)", "clofai": published}
+    published = "CLOFAI (the paper's)"
+    names = {"demo": "Demo (not the paper's)", "clofai": published}
     names |= {str(path): path.name for path in sorted((home() / "benchmarks").glob("[!.]*"))}
     chosen = st.session_state.get("data", default)
     if key not in st.session_state or st.session_state.pop("data-changed", False):

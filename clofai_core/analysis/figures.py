@@ -43,7 +43,7 @@ def matrix_figure(
         when = f"{'during' if provisional else 'after'} {plain(tasks[stage])}"
         hover[stage][task] = f"{plain(tasks[task])} {when}: {number}{error}%{'' if task <= stage else ', unseen'}"
     stairs = "M-0.5,-0.5" + "".join(f"H{t + 0.5}V{t + 0.5}" for t in range(count)) + "H-0.5Z"
-    shapes = [{"type": "path", "path": stairs, "line": {"color": GREY, "width": 2}}]
+    shapes: list[dict[str, Any]] = [{"type": "path", "path": stairs, "line": {"color": GREY, "width": 2}}]
     if live:
         row = {"x0": -0.5, "x1": count - 0.5, "y0": filled - 1.5, "y1": filled - 0.5}
         shapes.append({"type": "rect", **row, "line": {"color": colour(1), "width": 3, "dash": "dash"}})

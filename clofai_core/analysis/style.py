@@ -13,7 +13,7 @@ Figure = dict[str, Any]
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#999999")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "star", "cross", "triangle-down")
 GREY = "#888888"
-DIVERGING = [[0, "#b35806"], [0.25, "#f1b971"], [0.5, "#f2f2f2"], [0.75, "#8fbfdd"], [1, "#1f5fa8"]]
+DIVERGING = [[0, "#ee9b3a"], [0.25, "#f6cf9a"], [0.5, "#f2f2f2"], [0.75, "#b5d7ec"], [1, "#5fa8dc"]]
 
 
 def colour(index: int) -> str:
@@ -65,7 +65,7 @@ def grid(
         "z": [[None if np.isnan(value) else value for value in row] for row in values.tolist()],
         "text": text,
         "texttemplate": "%{text}" if len(columns) <= 12 else "",
-        "textfont": {"size": 14 if len(columns) <= 6 else 10},
+        "textfont": {"color": "#111111", "size": 14 if len(columns) <= 6 else 10},
         "hovertext": hover or text,
         "hovertemplate": "%{hovertext}<extra></extra>",
         "hoverongaps": False,

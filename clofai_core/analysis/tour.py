@@ -26,8 +26,8 @@ def _recorded(strategy: str, **options: float) -> Overview:
 
 
 def tour_steps() -> list[Step]:
-    naive = _recorded("naive", learning_rate=1e-3)
-    ewc, replay = _recorded("ewc", ewc_lambda=1e5), _recorded("replay", memory_per_task=256)
+    naive = _recorded("naive")
+    ewc, replay = _recorded("ewc", ewc_lambda=1e4), _recorded("replay", memory_per_task=256)
     first_task = [event for event in naive.run.events() if event["stage"] == 0]
     matrix = 100 * naive.history.matrix
     lost = int((matrix.diagonal() - matrix[-1]).argmax())
@@ -60,7 +60,7 @@ def tour_steps() -> list[Step]:
         ),
         Step(
             "Stiffen",
-            "EWC ties each weight to its old value, the important ones hardest. With λ = 100,000, forgetting goes "
+            "EWC ties each weight to its old value, the important ones hardest. With λ = 10,000, forgetting goes "
             f"from {change(ewc, 'forgetting')} points. The price is plasticity: accuracy on each new task goes "
             f"from {change(ewc, 'plasticity')}%.",
             ewc,

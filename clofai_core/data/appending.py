@@ -1,12 +1,13 @@
 """Joins benchmarks: the way to add someone else's generator as the next task."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from clofai_core.data.benchmark import Benchmark
 from clofai_core.data.files import list_files
 from clofai_core.data.parquet import append_task
-from clofai_core.data.sources import load_benchmark
+from clofai_core.data.sources import NAMED, load_benchmark, locate
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Progress, silent
 
@@ -26,16 +27,22 @@ def append_sources(
             if task.fingerprint in known:
                 raise ClofaiError(f"{base.name} already holds the images of {task.name}.")
             known.add(task.fingerprint)
+    files = list_files(locate(target))
+    in_parquet = any(file.suffix == ".parquet" for file in files)
     if out is None:
-        out = Path(target).expanduser()
-        if target in ("demo", "clofai") or not out.is_dir() or all(f.suffix != ".parquet" for f in list_files(out)):
+        out, files = locate(target), []
+        if target in NAMED or not (in_parquet and out.is_dir()):
             raise ClofaiError(f"{target} is not a parquet folder of your own; name a folder for the result.")
     elif out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise ClofaiError(f"{out} already exists and is not an empty folder.")
-    else:
-        added.insert(0, base)
+    elif not in_parquet:
+        added, files = [base, *added], []
     tasks = [(benchmark, task) for benchmark in added for task in benchmark.tasks]
     try:
+        for file in files:  # the card, with its credits, comes along
+            out.joinpath(*file.parts).parent.mkdir(parents=True, exist_ok=True)
+            with file.open() as original, out.joinpath(*file.parts).open("wb") as copy:
+                shutil.copyfileobj(original, copy)
         for done, (benchmark, task) in enumerate(tasks):
             progress(f"Writing {task.name}", done / len(tasks))
             append_task(out, task, f"{task.name} of {benchmark.name}", base.fit)

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 from clofai_core.atomic import replacing
-from clofai_core.data.benchmark import CLASSES, FAKE, REAL, Split, Task
+from clofai_core.data.benchmark import CLASSES, FAKE, REAL, SPLITS, Split, Task
 from clofai_core.data.decoding import MAX_SIZE, Listing, Record
 from clofai_core.data.files import File, list_files, natural
 from clofai_core.data.images import decode, fit
@@ -26,8 +26,8 @@ CARD = """---
 configs:
 - config_name: default
   data_files:
-  - {split: train, path: train-*.parquet}
-  - {split: test, path: test-*.parquet}
+  - {split: train, path: train*.parquet}
+  - {split: test, path: test*.parquet}
 ---
 
 # A real-versus-fake benchmark in CLOFAI's schema
@@ -41,20 +41,21 @@ Columns: `image` (lossless PNG), `label` (0 is real, 1 is fake) and `task`.
 
 def read_parquet(files: Sequence[File]) -> Listing:
     splits = {file: _split_of(file) for file in files}
-    tested = "test" if "test" in splits.values() else "val"
-    for needed in ("train", tested):
-        if needed not in splits.values():
-            raise ClofaiError(f"The dataset has no {needed.replace('val', 'test')} split among its files.")
-    used = {file: split.replace("val", "test") for file, split in splits.items() if split in ("train", tested)}
-    listing = Listing(count=sum(_open(file).metadata.num_rows for file in used))
+    tasks = {file: _column(file, "task") for file in files}
+    tested = {task for file in files if splits[file] == "test" for task in tasks[file]}
+    # A validation file stands for the test split of tasks that have none.
+    used = {f: s.replace("val", "test") for f, s in splits.items() if s != "val" or tested.isdisjoint(tasks[f])}
+    for needed in SPLITS:
+        if needed not in used.values():
+            raise ClofaiError(f"The dataset has no {needed} split among its files.")
+    listing = Listing(count=sum(len(tasks[file]) for file in used))
 
-    tasks = {file: _column(file, "task") for file in used}
     labels = {file: _column(file, "label") for file in used}
     found = {value for column in labels.values() for value in column}
     meaning = {value: class_named(value) for value in found}
-    if found == {"0", "1"}:
-        training = [file for file, split in used.items() if split == "train"]
-        meaning = _settle_by_blur(training, tasks, labels, listing)
+    if found >= {"0", "1"} and all(meaning[value] is not None for value in found - {"0", "1"}):
+        unnamed = [file for file, split in used.items() if split == "train" and set(labels[file]) <= {"0", "1"}]
+        meaning |= _settle_by_blur(unnamed, tasks, labels, listing)
     if set(meaning.values()) != {REAL, FAKE}:
         shown = ", ".join(sorted(found)[:6]) or "missing"
         raise ClofaiError(f"The labels must be 0 and 1, or named real and fake, but they are {shown}.")
@@ -75,10 +76,10 @@ def read_parquet(files: Sequence[File]) -> Listing:
 def append_task(folder: Path, task: Task, description: str, fit: str = "resize") -> str:
     """Write `task` after those in `folder` and add it to the dataset card. Returns its name there."""
     folder.mkdir(parents=True, exist_ok=True)
-    tested = [f for f in list_files(folder) if f.suffix == ".parquet" and _split_of(f) == "train"]
-    names = {name for file in tested for name in _column(file, "task")}
+    training = [f for f in list_files(folder) if f.suffix == ".parquet" and _split_of(f) == "train"]
+    names = {name for file in training for name in _column(file, "task")}
     name = f"task{len(names) + 1}"
-    if (names and (last := max(names, key=natural)) != min(last, name, key=natural)) or name in names:
+    if names and natural(last := max(names, key=natural)) >= natural(name):
         name = f"{last}+"  # tasks are ordered by name, so the new one must sort last
     stem = f"{len(names):05d}-{re.sub(r'[^A-Za-z0-9]', '_', name)}.parquet"
     with replacing(folder / f"train-{stem}") as train, replacing(folder / f"test-{stem}") as test:
@@ -150,7 +151,7 @@ def _column(file: File, column: str) -> list[str]:
     values = list(_cells(file, column))
     if None in values:
         raise ClofaiError(f"{file.name} has no {column} in row {values.index(None) + 1}.")
-    text = {v: str(names.get(v, v if isinstance(v, str) else f"{v:g}")) for v in set(values)}
+    text = {v: str(names.get(v, f"{v:g}" if isinstance(v, int | float) else v)) for v in set(values)}
     return [text[value] for value in values]
 
 

@@ -17,7 +17,16 @@ from clofai_core.home import home_folder
 from clofai_core.progress import Progress, silent
 
 DEMO = Path(__file__).parent / "demo"
+NAMED = ("demo", "clofai")
 DECODER_VERSION = 1  # raise it when decoding changes, so that old caches are not reused
+
+
+def locate(source: str | Path, progress: Progress = silent) -> Path:
+    if source in NAMED:
+        return DEMO if source == "demo" else download_published(progress)
+    if not (path := Path(source).expanduser().resolve()).exists():
+        raise ClofaiError(f"There is no dataset at {source}; give demo, clofai, a folder or a zip.")
+    return path
 
 
 def load_benchmark(
@@ -29,13 +38,8 @@ def load_benchmark(
     progress: Progress = silent,
 ) -> Benchmark:
     """Load `demo`, `clofai` (the published dataset), or a folder or zip of parquet files or images."""
-    if source in ("demo", "clofai"):
-        name, path = str(source), DEMO if source == "demo" else download_published(progress)
-    else:
-        path = Path(source).expanduser().resolve()
-        name = path.name if path.is_dir() else path.stem
-    if not path.exists():
-        raise ClofaiError(f"There is no dataset at {source}; give demo, clofai, a folder or a zip.")
+    path = locate(source, progress)
+    name = str(source) if source in NAMED else path.name if path.is_dir() else path.stem
     files = list_files(path)
     place = _digest(str(path), image_size, image_fit, split_seed)
     content = _digest(DECODER_VERSION, [(file.name, file.size, file.stamp) for file in files])

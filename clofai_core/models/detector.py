@@ -86,7 +86,7 @@ class Detector(nn.Module):
     def chunk_size(self, inputs: Tensor) -> int:
         """As many inputs as keep a CPU's caches warm, or a GPU busy."""
         pixels = inputs[0].numel() // 3 if inputs.ndim == 4 else 32
-        return max(1, (256 if self.device.type == "cpu" else 2048) * 32 * 32 // pixels)
+        return max(1, (512 if self.device.type == "cpu" else 2048) * 32 * 32 // pixels)
 
     @torch.no_grad()
     def _in_chunks(self, function: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:

@@ -46,7 +46,7 @@ def batched_fisher(model: Detector, batches: Iterable[tuple[Tensor, Tensor]]) ->
 def _mean_power(model: Detector, inputs: Tensor, labels: Tensor | None, coefficient: Coefficient, power: int) -> Tensor:
     layers = [m for m in model.modules() if any(p.requires_grad for p in m.parameters(recurse=False))]
     batched = all(map(_has_rule, layers))
-    size = max(1, min(model.chunk_size(inputs) // 2, 256)) if batched else 1
+    size = max(1, min(model.chunk_size(inputs) // 4, 512)) if batched else 1
     labels = torch.zeros(len(inputs)) if labels is None else labels
     total = torch.zeros((), device=model.device)
     with model.looking(layer_by_layer=True), torch.enable_grad():
@@ -107,10 +107,10 @@ def _layer_sums(layer: Any, x: Tensor, grad: Tensor, size: Callable[[Tensor], Te
         x, grad = x.reshape(len(x), -1, x.shape[-1]), grad.reshape(len(x), -1, grad.shape[-1])
         return {layer.weight: dense(grad, x), layer.bias: size(grad.sum(1)).sum(0)}
     x, grad = x.permute(0, 2, 3, 1), grad.permute(0, 2, 3, 1)  # [N, H, W, C]
-    if isinstance(layer, nn.BatchNorm2d):
+    if not isinstance(layer, nn.Conv2d):  # BatchNorm
         bias = grad.sum((1, 2))
-        spread = (layer.running_var + layer.eps).sqrt()  # type: ignore[operator]
-        gain = (grad * (x - layer.running_mean)).sum((1, 2)) / spread  # type: ignore[operator]
+        spread = (layer.running_var + layer.eps).sqrt()
+        gain = (grad * (x - layer.running_mean)).sum((1, 2)) / spread
         return {layer.weight: size(gain).sum(0), layer.bias: size(bias).sum(0)}
     weight = torch.zeros_like(layer.weight)
     rows, columns = (list(_taps(layer, axis, x.shape[1 + axis], grad.shape[1 + axis])) for axis in (0, 1))

@@ -65,7 +65,7 @@ class Config:
     epochs: int = setting(3, "Epochs", "Passes over each task's training images.", low=1, high=10_000)
     batch_size: int = setting(128, "Batch size", "Images in each training step.", low=2, high=65_536)
     learning_rate: float = setting(
-        1e-4, "Learning rate", "Adam's step size.", low=1e-12, high=1e6, dial=(3e-5, 1e-4, 3e-4, 1e-3, 3e-3)
+        1e-4, "Learning rate", "Adam's step size.", low=1e-12, high=1e6, dial=(2e-5, 1e-4, 5e-4, 2e-3)
     )
     seed: int = setting(123, "Seed", "The same seed gives the same result on the same machine.", high=MAX_SEED)
     augment: bool = setting(

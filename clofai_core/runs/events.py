@@ -19,11 +19,11 @@ class EventLog:
         if path.exists():  # drop a line that a crash cut short
             os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
 
-    def write(self, kind: str, *, durable: bool = False, **fields: Any) -> None:
+    def write(self, kind: str, **fields: Any) -> None:
         line = json.dumps({"kind": kind, **fields}, separators=(",", ":"), allow_nan=False) + "\n"
         with self.path.open("ab") as file:
             file.write(line.encode())
-            if durable:
+            if kind == "stage":  # it commits the stage, so it must outlast a power cut
                 file.flush()
                 os.fsync(file.fileno())
 

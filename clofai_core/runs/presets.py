@@ -22,10 +22,9 @@ PRESETS: dict[str, Preset] = {
         {
             "data": "demo",
             "model": "small_cnn",
-            "epochs": 5,
+            "epochs": 8,
             "batch_size": 32,
-            "learning_rate": 1e-3,
-            "batch_norm": "freeze",
+            "learning_rate": 5e-4,
             "held_back": 0.1,
             "memory_per_task": 200,
             "memory_batch": 32,

@@ -98,6 +98,11 @@ class Run:
         """The optimiser and what the strategy keeps. Only the last finished stage has one."""
         return self.folder / f"resume-{stage + 1}.safetensors"
 
+    def drop_resume_state(self, stage: int) -> None:
+        """Once a later stage is committed."""
+        for outdated in (self.resume_state(stage), self.familiarity(stage)):
+            outdated.unlink(missing_ok=True)
+
     def read(self, name: str) -> dict[str, Any]:
         """One of the run's JSON files; empty if it is not there."""
         try:

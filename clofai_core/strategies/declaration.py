@@ -1,8 +1,10 @@
 """What a strategy says about itself. A declaration may use only the names in this module."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from clofai_core.settings import Setting
+
+__all__ = ["EWC_LAMBDA", "MEMORY", "MEMORY_BATCH", "Declaration", "Setting", "replace"]
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ MEMORY = (
         "Memory per task",
         "How many training images of each finished task are kept, half real and half fake.",
         low=2,
-        dial=(4, 16, 64, 256, 1024),
+        dial=(4, 16, 64, 256),
     ),
     Setting(
         "memory_selection",
@@ -42,5 +44,5 @@ EWC_LAMBDA = Setting(
     "Stiffness λ",
     "How strongly important weights are pulled back to their old values. At 0 this is naive training.",
     high=1e15,
-    dial=(0, 1e1, 1e3, 1e5, 1e9),
+    dial=(0, 1e1, 1e3, 1e4, 1e9),
 )

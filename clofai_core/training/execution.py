@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 import torch
 from filelock import FileLock, Timeout
 
+from clofai_core.data.benchmark import Benchmark
 from clofai_core.devices import resolve_device
 from clofai_core.errors import ClofaiError
 from clofai_core.home import home_folder
@@ -22,7 +23,9 @@ class _Stopped(BaseException):
     """Not an Exception, so that no handler of errors on the way up takes it for one."""
 
 
-def execute(run: Run, progress: Progress = silent, first_stage: FirstStage | None = None) -> None:
+def execute(
+    run: Run, progress: Progress = silent, first_stage: FirstStage | None = None, benchmark: Benchmark | None = None
+) -> None:
     """The caller holds the run. Returns when it has finished or was stopped; a failure is stored and raised."""
     last = ("", "", 0.0)
 
@@ -39,7 +42,7 @@ def execute(run: Run, progress: Progress = silent, first_stage: FirstStage | Non
         report("Loading the data", 0)
         run.ticket.unlink(missing_ok=True)
         device = resolve_device(run.config.device)
-        benchmark = load_data(run.config, report)
+        benchmark = benchmark or load_data(run.config, report)
         with _turn(device, lambda what, fraction: report(what, fraction, "queued")):
             Experiment(run, benchmark, device, report).carry_out(first_stage)
         run.set_state("finished")

@@ -90,7 +90,6 @@ class Experiment:
         # This event commits the stage: until it is on disk, resuming starts from the stage before.
         self.log.write(
             "stage",
-            durable=True,
             stage=stage,
             step=monitor.step,
             seconds=monitor.seconds,
@@ -99,8 +98,7 @@ class Experiment:
             bytes_kept=learner.strategy.bytes_kept(learner),
             fisher=fisher,
         )
-        for outdated in (self.run.resume_state(stage - 1), self.run.familiarity(stage - 1)):
-            outdated.unlink(missing_ok=True)
+        self.run.drop_resume_state(stage - 1)
 
     def _logits(self) -> list[np.ndarray]:
         return [self.model.logits_of(inputs).numpy() for inputs in self.feed.tests]

@@ -47,8 +47,8 @@ class Feed:
     def calibration(self, stage: int) -> tuple[Tensor, Tensor]:
         """Held-back images of a task, and their labels; where there are none, a sample of those trained on."""
         held_back = self._held_back(stage)
-        everything = np.arange(len(self.benchmark.tasks[stage].train))
-        return self._sample(stage, *((held_back, 2000) if len(held_back) else (everything, 256)), "calibration")
+        among, count = (held_back, 2000) if len(held_back) else (self._trained(stage), 256)
+        return self._sample(stage, among, count, "calibration")
 
     def familiar(self, stage: int) -> tuple[Tensor, Tensor]:
         """A sample of the images trained on, and their labels."""

@@ -11,8 +11,8 @@ from clofai_core.training.seeds import seeded
 
 
 def isolated_accuracy(task: Task, device: str = "auto") -> float:
-    """Test accuracy of the demo preset's small CNN after learning `task` alone. No run is stored."""
-    config = make_config("demo", device=device, held_back=0)
+    """Test accuracy of the small CNN after learning `task` alone. No run is stored."""
+    config = make_config(model="small_cnn", epochs=5, batch_size=32, learning_rate=1e-3, device=device)
     benchmark = Benchmark(task.name, [task])
     with seeded(config.seed, 0, "isolation"):
         model = build_model(config, benchmark.size)

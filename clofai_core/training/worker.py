@@ -23,7 +23,7 @@ def serve(device: str, parent: int) -> None:
         return [run for run, wanted in waiting() if wanted == device]
 
     if not queued():
-        _warm_up(device)
+        warm_up(device)
     first_stage, busy = FirstStage(), time.monotonic()
     while (runs := queued()) or (_is_alive(parent) and time.monotonic() - busy < IDLE_SECONDS):
         if not runs:
@@ -47,10 +47,11 @@ def _is_alive(process: int) -> bool:
     return False
 
 
-def _warm_up(device: str) -> None:
+def warm_up(device: str) -> None:
     """Compile or load the kernels, and start the device, before anyone waits for them."""
     import torch
 
+    import clofai_core.training.execution  # noqa: F401 (brings Avalanche)
     from clofai_core.devices import resolve_device
     from clofai_core.models.efficientnet import EfficientNetB0
 

@@ -100,6 +100,12 @@ def test_appending_keeps_the_old_tasks_and_refuses_a_repeat(tmp_path, tiny):
         append_sources(str(tmp_path / "longer"), [extra])
 
 
+def test_a_task_can_follow_files_whose_labels_are_unnamed_and_reversed(tmp_path):
+    old = write_as_the_hub_does(tmp_path / "old", fake=0, named=False)
+    longer, _ = append_sources(str(old), [str(write_benchmark(tmp_path / "extra", ["grainy"]))])
+    assert all(task.test.labels.tolist() == [0] * 12 + [1] * 12 for task in longer.tasks) and len(longer.tasks) == 3
+
+
 def test_clearing_downloads_leaves_runs(run, home, tiny):
     load_benchmark(tiny)
     clear_downloads()

@@ -12,6 +12,8 @@ from avalanche.benchmarks.utils import _make_taskaware_tensor_classification_dat
 from avalanche.training import plugins
 from avalanche.training.templates import SupervisedTemplate
 
+from clofai_core.models import small_cnn
+from clofai_core.models.detector import signed
 from clofai_core.runs.config import build_model, load_data, make_config
 from clofai_core.strategies.gem import project
 from clofai_core.strategies.registry import strategy_class
@@ -66,7 +68,6 @@ class EvalTeacher(plugins.SupervisedPlugin):
             teacher.eval()
 
 
-EPS = 0.1  # with the usual one, Adam blows rounding noise in tiny gradients up to whole steps
 PAIRS = {
     "naive": ({}, list),
     "gem": ({"memory_per_task": 48}, lambda: [plugins.GEMPlugin(48, 0.5)]),
@@ -82,7 +83,6 @@ PAIRS = {
 def train_ours(config, model, benchmark):
     strategy = strategy_class(config.strategy)(config.options)
     learner = Learner(model=model, config=config, feed=Feed(benchmark, config, model), strategy=strategy)
-    learner.optimizer.param_groups[0]["eps"] = EPS
     for stage in range(len(benchmark.tasks)):
         learner.begin(stage)
         learner.learn([])
@@ -90,20 +90,22 @@ def train_ours(config, model, benchmark):
 
 
 @pytest.mark.parametrize("name", PAIRS)
-def test_whole_runs_end_with_avalanches_weights(quick, name):
+def test_whole_runs_end_with_avalanches_weights(quick, name, monkeypatch):
+    # In float64, because Adam blows rounding noise in tiny gradients up to whole steps.
+    monkeypatch.setattr(small_cnn, "signed", lambda pixels: signed(pixels).double())
     options, their_plugins = PAIRS[name]
-    common = quick | {"batch_size": 48, "epochs": 4, "learning_rate": 0.02}
+    common = quick | {"batch_size": 48, "epochs": 4, "learning_rate": 1e-3}
     config = make_config(**common | options, strategy=name)
     benchmark = load_data(config)
     torch.manual_seed(0)
-    ours = build_model(config, 32)
+    ours = build_model(config, 32).double()
     theirs, naive = copy.deepcopy(ours), copy.deepcopy(ours)
     train_ours(config, ours, benchmark)
     train_ours(make_config(**common), naive, benchmark)
 
     tensors = [(torch.from_numpy(t.train.images), torch.from_numpy(t.train.labels).long()) for t in benchmark.tasks]
     sets = [_make_taskaware_tensor_classification_dataset(*pair, task_labels=0) for pair in tensors]
-    optimizer = torch.optim.Adam(theirs.parameters(), 0.02, eps=EPS)
+    optimizer = torch.optim.Adam(theirs.parameters(), 1e-3)
     trainer = SupervisedTemplate(
         model=theirs,
         optimizer=optimizer,
@@ -120,4 +122,4 @@ def test_whole_runs_end_with_avalanches_weights(quick, name):
         pairs = zip(a.state_dict().items(), b.state_dict().values(), strict=True)
         return float(sum((x - y).abs().sum() for (key, x), y in pairs if "num_batches" not in key))
 
-    assert distance(ours, theirs) < (0.2 if name == "naive" else 0.05 * distance(naive, theirs))
+    assert distance(ours, theirs) < (1e-6 if name == "naive" else 1e-3 * distance(naive, theirs))

@@ -25,15 +25,6 @@ def until(condition, seconds=120):
         time.sleep(0.01)
 
 
-@pytest.fixture(autouse=True)
-def no_worker_left():
-    yield
-    while queue._workers:
-        worker = queue._workers.popitem()[1]
-        worker.kill()
-        worker.wait()
-
-
 def test_runs_queue_stop_resume_and_delete(quick, run):
     endless = make_config(**quick | {"epochs": 10_000})
     with ThreadPoolExecutor(4) as pool:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba import njit, prange
 
-from clofai_core.models.fused.lanes import LANES, add, load, sigmoid, store
+from clofai_core.models.fused.lanes import LANES, add, load, sigmoid, store, zeros
 
 SCALE, SHIFT, MEAN, INVERSE_STD = range(4)
 GROUPS = 16
@@ -135,14 +135,13 @@ def depthwise(
                 for c in range(0, x.shape[1], LANES):
                     store(scratch, own + p, c, _activated(x, image * inputs + p, c, norm))
             for p in range(outputs):
-                row, start = image * outputs + p, starts[p]
-                source, tap = own + links[start, 0], links[start, 1]
                 for c in range(0, x.shape[1], LANES):
-                    store(out, row, c, load(scratch, source, c) * load(weight, tap, c))
-                for link in range(start + 1, starts[p + 1]):
-                    source, tap = own + links[link, 0], links[link, 1]
-                    for c in range(0, x.shape[1], LANES):
-                        add(out, row, c, load(scratch, source, c) * load(weight, tap, c))
+                    value = zeros()
+                    for link in range(starts[p], starts[p + 1]):
+                        value = value + load(scratch, own + links[np.uint64(link), 0], c) * load(
+                            weight, links[np.uint64(link), 1], c
+                        )
+                    store(out, image * outputs + p, c, value)
 
 
 @kernel
@@ -153,7 +152,6 @@ def depthwise_backward(
     links: Matrix,
     starts: Matrix,
     grad: Matrix,
-    scratch: Matrix,
     dweight: Matrix,
     sums: Matrix,
     dz: Matrix,
@@ -169,17 +167,15 @@ def depthwise_backward(
             for p in range(inputs):
                 row = image * inputs + p
                 for c in range(0, x.shape[1], LANES):
-                    value = _activated(x, row, c, norm)
-                    store(scratch, 2 * g, c, value)
-                    store(scratch, 2 * g + 1, c, value * 0)
-                for link in range(starts[p], starts[p + 1]):
-                    target, tap = image * outputs + links[link, 0], links[link, 1]
-                    for c in range(0, x.shape[1], LANES):
-                        arriving = load(grad, target, c)
-                        add(scratch, 2 * g + 1, c, arriving * load(weight, tap, c))
-                        add(dweight, g * len(weight) + tap, c, arriving * load(scratch, 2 * g, c))
-                for c in range(0, x.shape[1], LANES):
-                    _through_activation(load(scratch, 2 * g + 1, c), x, row, c, norm, dz, sums, g)
+                    value, back = _activated(x, row, c, norm), zeros()
+                    for link in range(starts[p], starts[p + 1]):
+                        arriving, tap = (
+                            load(grad, image * outputs + links[np.uint64(link), 0], c),
+                            links[np.uint64(link), 1],
+                        )
+                        back = back + arriving * load(weight, tap, c)
+                        add(dweight, g * len(weight) + tap, c, arriving * value)
+                    _through_activation(back, x, row, c, norm, dz, sums, g)
 
 
 @kernel

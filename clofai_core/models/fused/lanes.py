@@ -72,6 +72,11 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     return (types.void(matrix, row, column, _lanes), emit) if _is_matrix(matrix) else None
 
 
+@intrinsic
+def zeros(typing: Any) -> Any:
+    return _lanes(), lambda *_: _FLOATS(None)
+
+
 def _define(function: Callable[[Any, Any], Any], instruction: str) -> None:
     @intrinsic
     def apply(typing: Any, left: Any, right: Any) -> Any:

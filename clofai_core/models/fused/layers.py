@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 from torch.autograd import Function
 
 from clofai_core.models.fused import kernels
@@ -17,7 +17,7 @@ from clofai_core.models.fused.kernels import GROUPS, INVERSE_STD
 _ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
 
 
-def pooled_features(features: nn.Sequential, x: Tensor) -> Tensor:
+def pooled_features(features: Any, x: Tensor) -> Tensor:
     """[N, 3, H, W] → [N, 1280], as torchvision's `avgpool(features(x))`, in either mode."""
     stem, *stages, top = features.children()
     images = len(x)
@@ -45,14 +45,14 @@ def pooled_features(features: nn.Sequential, x: Tensor) -> Tensor:
 
 def _product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """a @ b.T + bias."""
-    if _ONEDNN and a.is_contiguous():
+    if _ONEDNN:
         return torch.ops.mkldnn._linear_pointwise(a, b, bias, "none", [], "")
     return F.linear(a, b, bias)
 
 
 def _outer(grad: Tensor, x: Tensor) -> Tensor:
     """grad.T @ x, the gradient of a weight. oneDNN needs a transposed copy, which only short inputs repay."""
-    return _product(grad.T.contiguous() if len(x) <= 512 else grad.T, x.T)
+    return _product(grad.T.contiguous(), x.T) if len(x) <= 512 else grad.T @ x
 
 
 class _Pointwise(Function):
@@ -64,7 +64,8 @@ class _Pointwise(Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
         x, weight = ctx.saved_tensors
-        return _product(grad.contiguous(), weight.flatten(1).T), _outer(grad, x).view_as(weight)
+        grad = grad.contiguous()
+        return _product(grad, weight.flatten(1).T), _outer(grad, x).view_as(weight)
 
 
 class _Geometry:
@@ -112,9 +113,9 @@ class _NormActivateDepthwise(Function):
         norm, taps, geometry, shape = ctx.kept
         x = _array(ctx.saved_tensors[0])
         channels = x.shape[1]
-        dz, scratch = _empty(*x.shape), _empty(2 * GROUPS, channels)
+        dz = _empty(*x.shape)
         dtaps, sums = _zeros(GROUPS * len(taps), channels), _zeros(2 * GROUPS, channels)
-        kernels.depthwise_backward(x, norm, taps, *geometry.by_input, _array(grad), scratch, dtaps, sums, dz)
+        kernels.depthwise_backward(x, norm, taps, *geometry.by_input, _array(grad), dtaps, sums, dz)
         dweight = np.zeros((channels, shape[2] * shape[3]), np.float32)
         dweight[:, geometry.taps] = kernels.total(dtaps).T
         return *_norm_backward(ctx, x, norm, sums, dz), torch.from_numpy(dweight).view(shape), None

@@ -1,0 +1,100 @@
+"""The tables of docs/results.md: `python -m benchmarks.results DATA [SECTION...] [--extra DATA]`.
+
+Finished runs in the store are reused, so it can be stopped and started again.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.report import hardware, print_table
+from clofai_core import api
+from clofai_core.analysis.groups import Group, group_seeds
+from clofai_core.analysis.history import overview
+from clofai_core.data.appending import append_sources
+from clofai_core.runs.store import find_run
+from clofai_core.strategies.registry import strategies
+
+ORDERS = ("5,4,3,2,1", "2,5,1,3,4", "3,1,5,4,2", "4,2,1,5,3", "5,1,3,2,4")
+
+
+def measured(preset: str | None = None, seeds: int = 1, **settings: Any) -> Group:
+    (group,) = group_seeds(overview(find_run(r["run"])) for r in api.sweep(preset, seeds=seeds, **settings))
+    return group
+
+
+def percents(values: Any) -> list[str]:
+    return [f"{100 * value:.1f}" for value in values]
+
+
+def every_strategy(data: str, extra: str | None) -> None:
+    api.sweep(data=data, grid={"strategy": list(strategies())})  # one sweep, so that they share the first task
+    groups = {"`--preset best`": measured("best", 3, data=data)}
+    for name, declared in strategies().items():
+        title = f"`{name}`" + ", frozen B0" * declared.closed_form
+        groups[title] = measured(None, 3 if name in ("naive", "replay") else 1, data=data, strategy=name)
+    groups["`replay`, herding"] = measured(data=data, strategy="replay", memory_selection="herding")
+    groups["`replay`, 100 a task"] = measured(data=data, strategy="replay", memory_per_task=100)
+    metrics = ("accuracy", "worst_task", "forgetting", "plasticity", "unseen")
+    rows = [
+        [title, len(g.runs), *map(g.text, metrics), f"{g.mean('bytes_kept') / 1e6:.1f}", f"{g.mean('seconds'):.0f}"]
+        for title, g in sorted(groups.items(), key=lambda item: -item[1].mean("accuracy"))
+    ]
+    header = ["Strategy", "Seeds", "Accuracy", "Worst task", "Forgetting", "Plasticity", "Unseen", "MB kept", "Time, s"]
+    print_table(header, rows)
+
+
+def best(data: str, extra: str | None) -> None:
+    usual = measured("best", 3, data=data)
+    print_table(
+        ["After", *usual.tasks], [[t, *percents(row)] for t, row in zip(usual.tasks, usual.matrix, strict=True)]
+    )
+    groups = {"as given": usual} | {order: measured("best", data=data, tasks=order) for order in ORDERS}
+    metrics = ("accuracy", "worst_task", "forgetting", "naming", "calibration_error")
+    rows = [[order, len(group.runs), *map(group.text, metrics)] for order, group in groups.items()]
+    print_table(["Task order", "Seeds", "Accuracy", "Worst task", "Forgetting", "Named", "Calibration error"], rows)
+    if extra:
+        rows = []
+        with tempfile.TemporaryDirectory() as folder:
+            longer, _ = append_sources(data, [extra], Path(folder, "longer"))
+            for seen in usual.runs:
+                Path(folder, "run.zip").write_bytes(api.export(seen.run, "run"))
+                copy = api.import_run(Path(folder, "run.zip"))
+                rows.append(
+                    [seen.config.seed, *percents(api.resume(copy, data=Path(folder, "longer"))["accuracy"][-1])]
+                )
+                api.delete(copy)
+        print_table(["Seed", *(task.name for task in longer.tasks)], rows)
+
+
+def robustness(data: str, extra: str | None) -> None:
+    groups = {
+        "best": measured("best", data=data),
+        "best, augmented": measured("best", data=data, augment=True),
+        "B0 replay": measured(data=data, strategy="replay"),
+        "B0 replay, augmented": measured(data=data, strategy="replay", augment=True),
+        "B0 cumulative, augmented": measured(data=data, strategy="cumulative", augment=True),
+    }
+    reports = [api.robustness(group.runs[0].run)["accuracy"] for group in groups.values()]
+    print_table(["Test images", *groups], [[n, *percents(np.mean(r[n]) for r in reports)] for n in reports[0]])
+
+
+SECTIONS = {"strategies": every_strategy, "best": best, "robustness": robustness}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
+    parser.add_argument("--extra", help="data for `best` to go on to, as one more task")
+    given = parser.parse_args()
+    print(hardware(), end="\n\n")
+    for section in given.sections or SECTIONS:
+        SECTIONS[section](given.data, given.extra)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,173 @@
+"""Training speed beside stock Avalanche, in one run: `python -m benchmarks.speed --data FOLDER`.
+
+Each measurement has a fresh process, and its clock starts once the libraries are imported and the data is loaded.
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+from benchmarks.report import hardware, print_table
+from clofai_core import api
+from clofai_core.analysis.history import overview
+from clofai_core.data.benchmark import Split, Task
+from clofai_core.data.parquet import append_task
+from clofai_core.data.sources import load_benchmark
+from clofai_core.runs import queue
+from clofai_core.runs.store import find_run
+from clofai_core.strategies.registry import PAPER_STRATEGIES
+
+STEP_FLOPS = 3 * 2.2e9  # the matrix products of a batch of 128: forward, and two backward
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The result, and the peak resident memory of its process in GB."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        process = psutil.Process(pool.submit(os.getpid).result())
+        future, peak = pool.submit(function, *arguments), 0
+        while not future.done():
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.05)
+        return future.result(), peak / 1e9
+
+
+def ours(name: str, data: str, device: str, settings: dict[str, Any]) -> tuple[float, dict[str, Any]]:
+    from clofai_core.training.worker import warm_up
+
+    warm_up(device)
+    start = time.perf_counter()
+    result = api.train(None, data=data, strategy=name, device=device, **settings)
+    return time.perf_counter() - start, result
+
+
+def stock(name: str, data: str, device: str, limit: int | None) -> Any:
+    warnings.simplefilter("ignore")
+    from benchmarks.stock import time_stock
+    from clofai_core.devices import resolve_device
+
+    return time_stock(name, load_benchmark(data), resolve_device(device), limit)
+
+
+def median_time(function: Callable[[], object], trials: int = 5) -> float:
+    times = []
+    for _ in range(trials):
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def parts(data: str, device: str) -> dict[str, float]:
+    import torch
+
+    from clofai_core.devices import prepare_device, resolve_device
+    from clofai_core.models.efficientnet import EfficientNetB0
+    from clofai_core.models.importance import exact_fisher
+
+    target = resolve_device(device)
+    prepare_device(target)
+    model = EfficientNetB0(pretrained=True).to(target)
+    images = torch.from_numpy(np.concatenate([task.test.images for task in load_benchmark(data).tasks])).to(target)
+    square = torch.randn(2048, 2048, device=target)
+    products = [lambda: (square @ square).cpu()]
+    if target.type == "cpu":
+        from clofai_core.models.fused.layers import _product
+
+        products.append(lambda: _product(square, square))
+    return {
+        "test_rate": len(images) / median_time(lambda: model.logits_of(images)),
+        "fisher": median_time(lambda: exact_fisher(model, images[:500]).cpu()),
+        "floor": STEP_FLOPS * min(map(median_time, products)) / (2 * 2048**3),
+    }
+
+
+def first_point(data: str, device: str) -> float:
+    """From queueing a run on a warm worker until its first point is in the log."""
+    times = []
+    for _ in range(4):
+        start, run = time.perf_counter(), find_run(api.submit(data=data, device=device))
+        while not overview(run).history.probes:
+            time.sleep(0.01)
+        times.append(time.perf_counter() - start)
+        run.delete()
+    for worker in queue._workers.values():
+        worker.kill()
+    return statistics.median(times[1:])
+
+
+def random_benchmark(folder: Path) -> str:
+    """The paper's shape, for timing where the data is not at hand."""
+    random = np.random.default_rng(0)
+
+    def split(count: int) -> Split:
+        return Split(random.integers(0, 256, (count, 32, 32, 3), np.uint8), np.arange(count, dtype=np.uint8) % 2)
+
+    for _ in range(5):
+        append_task(folder, Task("", split(8000), split(2000)), "random pixels")
+    return str(folder)
+
+
+def compare(name: str, data: str, device: str, whole: bool, steps: int) -> tuple[list[object], Any, dict[str, Any]]:
+    theirs, _ = apart(stock, name, data, device, None if whole else steps)
+    (seconds, result), memory = apart(ours, name, data, device, {})
+    method = "whole" if whole else f"{steps} steps a stage"
+    row: list[object] = [name, f"{theirs.seconds:,.0f}", method, f"{seconds:.1f}"]
+    return [*row, f"{theirs.seconds / seconds:.1f}×", f"{memory:.2f}"], theirs, result
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", help="a benchmark; without it, random pixels of the paper's shape")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--strategies", nargs="+", default=PAPER_STRATEGIES)
+    parser.add_argument("--whole", nargs="*", default=PAPER_STRATEGIES[:4], help="which stock runs go to the end")
+    parser.add_argument("--steps", type=int, default=5, help="timed at each stage of the other stock runs")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.setdefault("CLOFAI_HOME", f"{folder}/home")
+        data = given.data or random_benchmark(Path(folder, "random"))
+        print(f"{hardware()}; {load_benchmark(data).name}; one trial a run, and the median of 3 to 5 otherwise\n")
+        rows, timings, results = [], [], []
+        for name in given.strategies:
+            row, timing, result = compare(name, data, given.device, name in given.whole, given.steps)
+            print(*row, "| stock s a step:", np.round(timing.step_seconds, 3), np.round(timing.last_row, 3), flush=True)
+            rows.append(row)
+            timings.append(timing)
+            results.append(result)
+        print()
+        print_table(["Strategy", "Stock, s", "Stock timed", "Ours, s", "Ratio", "Our peak memory, GB"], rows)
+        found, _ = apart(parts, data, given.device)
+        events = overview(find_run(results[0]["run"]), steps=True).history.steps
+        pairs = pairwise(events)
+        step = statistics.median((b["seconds"] - a["seconds"]) / (b["step"] - a["step"]) for a, b in pairs)
+        rate = statistics.median(timing.test_rate for timing in timings)
+        print_table(
+            ["Measure", "Stock", "Ours"],
+            [
+                [f"A {given.strategies[0]} step, ms", f"{1e3 * timings[0].step_seconds[-1]:.0f}", f"{1e3 * step:.0f}"],
+                ["Its matrix products at this machine's peak rate, ms", "", f"{1e3 * found['floor']:.0f}"],
+                [
+                    "Evaluation, images a second",
+                    f"{rate:,.0f}",
+                    f"{found['test_rate']:,.0f} ({found['test_rate'] / rate:.1f}×)",
+                ],
+                ["Exact Fisher on 500 images, s", "", f"{found['fisher']:.2f}"],
+                ["Run queued to first point, warm, s", "", f"{first_point(data, given.device):.2f}"],
+            ],
+        )
+
+
+if __name__ == "__main__":
+    main()
