@@ -1,4 +1,4 @@
-"""How often verdicts are right, and real photos are called fake: `python -m benchmarks.verdicts RUN... [--other DATA]`."""
+"""How often verdicts are right, and reals are called fake: `python -m benchmarks.verdicts RUN... [--other DATA]`."""
 
 import argparse
 from collections.abc import Iterator

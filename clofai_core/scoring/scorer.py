@@ -124,7 +124,7 @@ class Scorer:
         if 1 - SURE < p_fake < SURE:
             return "The evidence is too weak either way."
         if p_fake >= SURE and novelty >= limits["fake"]:
-            return "This run gives such scores to real photos too, once they have been recompressed or rescaled."
+            return "It is not typical of the fakes that the run learned, and edited real photos can score as high."
         return None
 
 

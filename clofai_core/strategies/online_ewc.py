@@ -2,14 +2,14 @@
 
 from clofai_core.strategies.anchoring import Anchored
 from clofai_core.strategies.base import Learner
-from clofai_core.strategies.declaration import EWC_LAMBDA, Declaration, Setting
+from clofai_core.strategies.declaration import EWC_LAMBDA, Declaration, Setting, replace
 
 STRATEGY = Declaration(
     "Online EWC",
     "EWC with a single anchor at the latest weights, and importance that fades from task to task.",
     "Schwarz et al., 2018, arXiv:1805.06370",
     (
-        EWC_LAMBDA,
+        replace(EWC_LAMBDA, default=1e3),
         Setting("ewc_decay", 0.9, "Decay γ", "The share of old importance kept at each task.", high=1),
     ),
 )

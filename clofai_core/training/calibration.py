@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
 from clofai_core.data.benchmark import FAKE, REAL
@@ -18,8 +17,10 @@ from clofai_core.models.familiarity import SURE, Familiarity
 from clofai_core.training.learner import Learner
 from clofai_core.training.measures import calibration_error
 
-FAMILIAR_SHARE = 0.9  # of held-back images that pass as familiar
-LEAST_LIMIT = 1.15  # familiar images average 1, whatever a handful of held-back ones suggest
+# The share of held-back images that pass as familiar. A wrong "fake" does more harm, so it is held to less.
+FAMILIAR_SHARE = {"real": 0.97, "fake": 0.9}
+# Familiar images average 1. Held-back ones may share photos with the training images, so new photos lie further.
+LEAST_LIMIT = {"real": 2.0, "fake": 1.15}
 FALSE_FAKES = 0.05  # of edited reals that may be called fake
 EDITED_IMAGES = 100
 BINS = 20
@@ -41,11 +42,14 @@ def calibrate(learner: Learner, familiarity: Familiarity, test_logits: list[np.n
 
     seen = [task.test.labels for task in feed.benchmark.tasks[: stage + 1]]
     p_fake, truth = expit(slope * np.concatenate(test_logits[: stage + 1])), np.concatenate(seen)
-    limit = max(LEAST_LIMIT, float(np.quantile(novelty, FAMILIAR_SHARE)))
-    fake_limit = min(limit, _limit_from_edits(model, familiarity, images[labels == REAL][:EDITED_IMAGES], slope))
+    limits = {
+        kind: max(LEAST_LIMIT[kind], float(np.quantile(novelty, share))) for kind, share in FAMILIAR_SHARE.items()
+    }
+    reals = images[labels == REAL][:EDITED_IMAGES]
+    limits["fake"] = min(limits["fake"], _limit_from_edits(model, familiarity, reals, slope))
     result = {
         "slope": slope,
-        "novelty_limits": {"real": round(limit, 4), "fake": round(fake_limit, 4)},
+        "novelty_limits": {kind: round(limit, 4) for kind, limit in limits.items()},
         "calibration_error": calibration_error(p_fake, truth),
         "histogram": [np.histogram(p_fake[truth == kind], BINS, (0, 1))[0].tolist() for kind in (REAL, FAKE)],
     }
@@ -70,11 +74,8 @@ def _limit_from_edits(model: Detector, familiarity: Familiarity, reals: torch.Te
 
 
 def fit_slope(logits: np.ndarray, labels: np.ndarray, most: float) -> float:
-    """Temperature scaling, with Platt's softened targets so that a faultless sample gives a finite slope."""
-    doubt = 1 / (len(labels) / 2 + 2)
-    targets = np.where(labels == FAKE, 1 - doubt, doubt)
-
-    def loss(slope: float) -> float:
-        return float(np.mean(np.logaddexp(0, slope * logits) - targets * slope * logits))
-
-    return round(float(minimize_scalar(loss, bounds=(0.01, most), method="bounded").x), 5)
+    """Temperature scaling. A prior around 1 keeps the slope finite on a faultless sample, and a floor under
+    each likelihood keeps one wild logit from flattening all the rest."""
+    slopes = np.geomspace(0.01, most, 200)
+    likelihood = 1e-3 + expit(np.outer(slopes, np.where(labels == FAKE, logits, -logits)))
+    return round(float(slopes[np.argmax(np.log(likelihood).sum(1) - np.log(slopes) ** 2 / 2)]), 5)

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from scipy.special import expit
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from clofai_core import api
@@ -15,6 +16,7 @@ from clofai_core.models.examples import split_batches
 from clofai_core.models.weights import read_tensors
 from clofai_core.runs.store import find_run, list_runs
 from clofai_core.training import experiment, measures
+from clofai_core.training.calibration import fit_slope
 from clofai_core.training.learner import Learner
 from tests.synthetic import make_task, write_benchmark
 
@@ -121,6 +123,15 @@ def test_measures_agree_with_scikit_learn():
     )
     assert measures.auc(logits, labels) == pytest.approx(roc_auc_score(labels, logits), abs=1e-6)
     assert measures.calibration_error(np.array([0.9, 0.9, 0.1, 0.9]), np.array([1, 1, 0, 0])) == pytest.approx(0.2)
+
+
+def test_the_slope_recovers_a_known_temperature_despite_huge_logits():
+    random = np.random.default_rng(0)
+    logits = np.concatenate([4 * random.standard_normal(4000), 500 * random.choice([-1, 1], 4000)])
+    labels = (random.random(8000) < expit(logits / 2)).astype(int)
+    labels[-1] = 1 - labels[-1]
+    assert fit_slope(logits, labels, 4) == pytest.approx(0.5, rel=0.1)
+    assert fit_slope(logits[4000:-1], labels[4000:-1], 4) == pytest.approx(1, rel=0.05)
 
 
 def test_no_batch_holds_a_single_image():
