@@ -68,8 +68,12 @@ class Timing:
 
 def time_stock(name: str, benchmark: Benchmark, device: torch.device, step_limit: int | None = None) -> Timing:
     qpsolvers.solve_qp = _solve_qp
+    sets = [scaled(task.train) for task in benchmark.tasks]
+    if name == "replay":  # Avalanche's Replay doubles every batch; the paper's, like ours, only adds the memory
+        memory = [scaled(task.train, np.random.permutation(len(task.train))[:MEMORY]) for task in benchmark.tasks]
+        sets = [tuple(map(torch.cat, zip(own, *memory[:t], strict=True))) for t, own in enumerate(sets)]  # type: ignore[misc]
     streams = benchmark_from_datasets(
-        train=[tensor_dataset(*scaled(task.train), task_labels=0) for task in benchmark.tasks],
+        train=[tensor_dataset(*tensors, task_labels=0) for tensors in sets],
         test=[tensor_dataset(*scaled(task.test), task_labels=0) for task in benchmark.tasks],
     )
     for experience in (*(train := list(streams.train_stream)), *(test := list(streams.test_stream))):
@@ -84,11 +88,6 @@ def time_stock(name: str, benchmark: Benchmark, device: torch.device, step_limit
         "replay": (Naive, {}),
         "gem": (GEM, {"patterns_per_exp": MEMORY}),
     }[name]
-    if name == "replay":  # Avalanche's Replay doubles every batch; the paper's, like ours, only adds the memory
-        for stage, experience in enumerate(train):
-            for old in streams.train_stream[:stage]:
-                kept = old.dataset.subset(torch.randperm(len(old.dataset))[:MEMORY].tolist())
-                experience.dataset = experience.dataset.concat(kept)
     strategy = kind(
         model=model,
         optimizer=torch.optim.Adam(model.parameters(), 1e-4),
