@@ -26,6 +26,10 @@ def measured(preset: str | None = None, seeds: int = 1, **settings: Any) -> Grou
     return group
 
 
+def first(group: Group, metric: str) -> float:
+    return group.runs[0].history.metrics[metric]
+
+
 def percents(values: Any) -> list[str]:
     return [f"{100 * value:.1f}" for value in values]
 
@@ -40,7 +44,7 @@ def every_strategy(data: str, extra: str | None) -> None:
     groups["`replay`, 100 a task"] = measured(data=data, strategy="replay", memory_per_task=100)
     metrics = ("accuracy", "worst_task", "forgetting", "plasticity", "unseen")
     rows = [
-        [title, len(g.runs), *map(g.text, metrics), f"{g.mean('bytes_kept') / 1e6:.1f}", f"{g.mean('seconds'):.0f}"]
+        [title, len(g.runs), *map(g.text, metrics), f"{g.mean('bytes_kept') / 1e6:.1f}", f"{first(g, 'seconds'):.0f}"]
         for title, g in sorted(groups.items(), key=lambda item: -item[1].mean("accuracy"))
     ]
     header = ["Strategy", "Seeds", "Accuracy", "Worst task", "Forgetting", "Plasticity", "Unseen", "MB kept", "Time, s"]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from clofai_core.analysis import export as exporting
 from clofai_core.analysis.history import overview
 from clofai_core.errors import ClofaiError
+from clofai_core.models.catalogue import check_model
 from clofai_core.progress import Progress, silent
 from clofai_core.runs import bundle
 from clofai_core.runs.config import load_data, make_config
@@ -27,11 +28,12 @@ Result = dict[str, Any]
 def train(preset: str | None = None, *, name: str = "", progress: Progress = silent, **settings: object) -> Result:
     """Train in this process and store the run. Settings win over the preset, and it over the paper's recipe."""
     config = make_config(preset, **settings)
-    load_data(config, progress)  # bad data or a missing device is refused before a run is stored
+    load_data(config, progress)  # bad data, a missing device or an unknown model is refused before a run is stored
     from clofai_core.devices import resolve_device
     from clofai_core.training.execution import execute
 
     resolve_device(config.device)
+    check_model(config.model)
     run = create_run(config, name)
     with run.claimed():
         execute(run, progress)
@@ -115,18 +117,19 @@ def sweep(
 
     Finished runs are reused, unfinished ones resumed, and a run that fails has an `error` in its result.
     """
-    from clofai_core.runs.sweeps import gather_runs, plan_sweep
+    from clofai_core.runs.sweeps import gather_runs, plan_sweep, reserved
 
     members = gather_runs(plan_sweep(preset, settings, grid or {}, seeds), progress)
     if pending := [run for run in members if run.state().status != "finished"]:
-        if ray:
-            from clofai_core.training.cluster import run_on_ray
+        with reserved(pending):
+            if ray:
+                from clofai_core.training.cluster import run_on_ray
 
-            run_on_ray(pending, ray, progress)
-        else:
-            from clofai_core.training.execution import execute_all
+                run_on_ray(pending, ray, progress)
+            else:
+                from clofai_core.training.execution import execute_all
 
-            execute_all(pending, progress)
+                execute_all(pending, progress)
     return [overview(run).result() for run in members]
 
 

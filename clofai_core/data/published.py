@@ -1,6 +1,7 @@
 """Downloads the paper's dataset from the Hugging Face hub, once."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -41,17 +42,27 @@ def _fetch(folder: Path, progress: Progress) -> None:
     import huggingface_hub
     from tqdm import tqdm
 
+    fraction = 0.0
+
     class Bar(tqdm):
         def display(self, *args: Any, **kwargs: Any) -> None:
+            nonlocal fraction
             if self.unit == "B" and self.total:
-                progress(f"Downloading {REPOSITORY}", min(1, self.n / self.total))
+                fraction = min(1, self.n / self.total)
 
-    progress(f"Downloading {REPOSITORY}", 0)
-    # Without this, the hub answers a lost connection with whatever part of the folder is already there.
-    revision = huggingface_hub.dataset_info(REPOSITORY).sha
-    huggingface_hub.snapshot_download(
-        REPOSITORY, repo_type="dataset", revision=revision, local_dir=folder, tqdm_class=Bar
-    )
+    def download() -> None:
+        # Asked for by revision, or the hub answers a lost connection with the part that is already there.
+        revision = huggingface_hub.dataset_info(REPOSITORY, timeout=30).sha
+        huggingface_hub.snapshot_download(
+            REPOSITORY, repo_type="dataset", revision=revision, local_dir=folder, tqdm_class=Bar
+        )
+
+    # The hub reports from threads of its own, and a page can be drawn on only from the caller's.
+    with ThreadPoolExecutor(1) as pool:
+        downloading = pool.submit(download)
+        while not wait([downloading], 0.1).done:
+            progress(f"Downloading {REPOSITORY}", fraction)
+    downloading.result()
 
 
 def _convert(work: Path) -> None:

@@ -21,6 +21,13 @@ def is_always_frozen(name: str) -> bool:
     return name == "traces"
 
 
+def check_model(name: str) -> None:
+    if name not in MODELS:
+        from clofai_core.models.timm_model import recipe_of
+
+        recipe_of(name.removeprefix(TIMM))
+
+
 def build_detector(name: str, size: int, *, pretrained: bool, frozen: bool, head: str = "linear") -> "Detector":
     detector: Detector
     if name == "efficientnet_b0":

@@ -1,5 +1,6 @@
 """Any timm model by name, with the normalisation that it was trained with."""
 
+from contextlib import suppress
 from typing import Any
 
 import timm
@@ -8,8 +9,17 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from clofai_core.errors import ClofaiError
+from clofai_core.models.catalogue import MODELS
 from clofai_core.models.detector import Detector
 from clofai_core.models.hub import download_weights
+
+
+def recipe_of(name: str) -> Any:
+    """timm's record of a model's weights and preprocessing."""
+    with suppress(RuntimeError):  # a known model with an unknown tag
+        if timm.is_model(name) and (recipe := timm.get_pretrained_cfg(name)):
+            return recipe
+    raise ClofaiError(f"There is no model {name!r}; choose {', '.join(MODELS)} or one of timm.list_pretrained().")
 
 
 class TimmModel(Detector):
@@ -19,12 +29,7 @@ class TimmModel(Detector):
     std: Tensor
 
     def __init__(self, name: str, pretrained: bool, size: int) -> None:
-        try:
-            recipe: Any = timm.get_pretrained_cfg(name) if timm.is_model(name) else None
-        except RuntimeError:  # a known model with an unknown tag
-            recipe = None
-        if recipe is None:
-            raise ClofaiError(f"timm has no model {name!r}; timm.list_pretrained() lists its names.")
+        recipe = recipe_of(name)
         if pretrained and not recipe.hf_hub_id:
             raise ClofaiError(f"timm has no pretrained weights for {name!r}; set pretrained=false.")
         overlay = {"file": download_weights(recipe.hf_hub_id), "custom_load": False} if pretrained else None

@@ -51,7 +51,7 @@ class Config:
         choices=("auto", "resize", "crop"),
     )
     split_seed: int = setting(0, "Split seed", "Picks the test images of data that has no split.", high=MAX_SEED)
-    model: str = setting("efficientnet_b0", "Model", f"{', '.join(MODELS)}, or {TIMM}NAME for any timm model.")
+    model: str = setting("efficientnet_b0", "Model", f"{', '.join(MODELS)}, or the name of any timm model.")
     pretrained: bool = setting(True, "Pretrained", "Start from ImageNet weights, for a model that has them.")
     frozen: bool = setting(False, "Frozen backbone", "Compute features once, and train only the head.")
     batch_norm: str = setting(
@@ -133,9 +133,9 @@ def _unknown_setting(key: str, strategy: str) -> str:
 
 def _settled(config: Config, given: set[str]) -> Config:
     """Fill in what the model and strategy imply, and refuse combinations that make no sense."""
-    model, strategy = config.model, declaration_of(config.strategy)
-    if model not in MODELS and not model.startswith(TIMM):
-        raise ClofaiError(f"There is no model {model!r}; choose from {SETTINGS['model'].help}")
+    model, strategy = config.model.strip(), declaration_of(config.strategy)
+    if model not in MODELS:
+        model = TIMM + re.sub("^timm[/:]", "", model)
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", config.device):
         raise ClofaiError(f"device must be auto, cpu, mps, cuda or cuda:N, not {config.device!r}.")
     if 0 < config.image_size < 16:
@@ -153,7 +153,7 @@ def _settled(config: Config, given: set[str]) -> Config:
         raise ClofaiError(f"{needs} {model} without pretrained weights has only random ones to offer.")
     data = config.data if config.data in ("demo", "clofai") else str(Path(config.data).expanduser().resolve())
     tasks = ",".join(name.strip() for name in config.tasks.split(",") if name.strip())
-    return replace(config, data=data, tasks=tasks, pretrained=pretrained, frozen=frozen)
+    return replace(config, data=data, model=model, tasks=tasks, pretrained=pretrained, frozen=frozen)
 
 
 def load_data(config: Config, progress: Progress = silent) -> "Benchmark":

@@ -5,7 +5,7 @@ import secrets
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -32,6 +32,7 @@ class State:
     status: str  # queued, running, finished, stopped, failed, interrupted or damaged
     message: str = ""  # the cause of a failure, or what an active run is busy with
     fraction: float = 0  # of that business
+    holder: str = ""  # the lock of the sweep in which a queued run waits its turn
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ class Run:
         try:
             _ = self.config
             state = State(**self.read("state"))
-            if state.status in ACTIVE and not self.ticket.exists() and not is_locked(self._lock):
+            if state.status in ACTIVE and not self._is_attended(state):
                 state = State(**self.read("state"))  # it may have ended just now
                 return State("interrupted") if state.status in ACTIVE else state
         except ClofaiError as error:
@@ -137,8 +138,12 @@ class Run:
             return State("interrupted")
         return state
 
-    def set_state(self, status: str, message: str = "", fraction: float = 0) -> None:
-        self.write("state", {"status": status, "message": message, "fraction": fraction})
+    def _is_attended(self, state: State) -> bool:
+        waits_in_sweep = state.holder.isalnum() and is_locked(home_folder("locks") / state.holder)
+        return self.ticket.exists() or waits_in_sweep or is_locked(self._lock)
+
+    def set_state(self, status: str, message: str = "", fraction: float = 0, holder: str = "") -> None:
+        self.write("state", asdict(State(status, message, fraction, holder)))
 
     @property
     def ticket(self) -> Path:
@@ -174,16 +179,20 @@ class Run:
             with suppress(FileNotFoundError):
                 self.stop_request.touch()
             with suppress(ClofaiError), self.claimed(patience=0.1):
-                if self.ticket.exists():
+                if self.read("state").get("status") == "queued":
                     self.set_state("stopped")
-                    self.ticket.unlink()
+                    self.ticket.unlink(missing_ok=True)
 
     def delete(self) -> None:
         self.stop()
-        if self.folder.is_dir():
+        gone = self.folder.with_name(f".{self.id}.deleted")
+        try:
             with self.claimed(patience=60):
-                gone = self.folder.rename(self.folder.with_name(f".{self.id}.deleted"))
-            shutil.rmtree(gone, ignore_errors=True)
+                self.folder.rename(gone)
+        except ClofaiError:
+            if self.folder.is_dir():  # otherwise someone else has deleted it
+                raise
+        shutil.rmtree(gone, ignore_errors=True)
 
 
 def is_locked(path: Path) -> bool:

@@ -1,8 +1,9 @@
 """Which runs a sweep consists of. A sweep has no state of its own: it is found again from its settings."""
 
 import math
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import product
 
@@ -51,6 +52,19 @@ def gather_runs(configs: Sequence[Config], progress: Progress = silent) -> list[
                 if fits and (key not in found or run.state().status == "finished"):
                     found[key] = run
         return [found.get(_identity(config)) or create_run(config) for config in configs]
+
+
+@contextmanager
+def reserved(runs: Sequence[Run]) -> Iterator[None]:
+    """Show runs as queued while this process works through them, and as interrupted if it dies."""
+    holder = f"sweep{secrets.token_hex(4)}"
+    with FileLock(home_folder("locks") / holder):
+        for run in runs:
+            if run.state().status in RESUMABLE:
+                with suppress(ClofaiError), run.claimed():
+                    run.stop_request.unlink(missing_ok=True)
+                    run.set_state("queued", "Waiting its turn in a sweep", holder=holder)
+        yield
 
 
 def queue_missing(configs: Sequence[Config], progress: Progress = silent) -> list[Run]:

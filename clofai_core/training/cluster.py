@@ -114,7 +114,7 @@ class _Dispatch:
     def _carry(self, node: Any, run: Run) -> None:
         with suppress(ClofaiError), run.claimed(patience=-1):
             try:
-                if run.state().status != "finished":
+                if run.state().status in ACTIVE:
                     self._follow(node, run)
             except self.ray.exceptions.RayError as error:
                 self.losses[run] += 1
@@ -130,7 +130,6 @@ class _Dispatch:
         if benchmark.fingerprint not in self.data:
             self.data[benchmark.fingerprint] = self.ray.put(benchmark)
         EventLog(run.log)  # drops a half-written line, so that both copies of the log have one length
-        run.stop_request.unlink(missing_ok=True)
         run.ticket.unlink(missing_ok=True)
         files = {f"runs/{run.id}/{file.name}": file.read_bytes() for file in run.folder.glob("[!.]*")}
         files |= {f"strategies/{f.name}": f.read_bytes() for f in (home() / "strategies").glob("*.py")}

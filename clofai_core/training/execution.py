@@ -14,7 +14,7 @@ from clofai_core.errors import ClofaiError
 from clofai_core.home import home_folder
 from clofai_core.progress import Progress, silent
 from clofai_core.runs.config import load_data
-from clofai_core.runs.store import Run
+from clofai_core.runs.store import ACTIVE, Run
 from clofai_core.training.experiment import Experiment
 from clofai_core.training.first_stage import FirstStage
 
@@ -74,8 +74,7 @@ def execute_all(runs: Sequence[Run], progress: Progress = silent) -> None:
             progress(f"Run {done + 1} of {len(runs)}: {what}", (done + fraction) / len(runs))
 
         with suppress(Exception), run.claimed(patience=-1):  # another process may be training it
-            if run.state().status != "finished":
-                run.stop_request.unlink(missing_ok=True)
+            if run.state().status in ACTIVE:  # neither finished by that process, nor stopped while it waited
                 execute(run, report, first_stage)
 
 

@@ -2,6 +2,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 from types import SimpleNamespace
 
 import datasets
@@ -43,10 +44,11 @@ def test_the_published_dataset_loads_whichever_label_means_fake(tmp_path, monkey
         asked.append(repository)
         with tqdm_class(total=10, unit="B", mininterval=0) as bar:
             bar.update(5)
+            time.sleep(0.3)
         shutil.copytree(remote, local_dir)
 
     monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
-    monkeypatch.setattr(huggingface_hub, "dataset_info", lambda name: SimpleNamespace(sha="0"))
+    monkeypatch.setattr(huggingface_hub, "dataset_info", lambda name, timeout: SimpleNamespace(sha="0"))
     reports = []
     benchmark = load_benchmark("clofai", progress=lambda *report: reports.append(report))
     assert ("Downloading willd98/CLOFAI", 0.5) in reports

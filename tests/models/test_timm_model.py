@@ -18,5 +18,5 @@ def test_images_are_prepared_as_timm_prepares_them(name, size):
 
 @pytest.mark.parametrize("name", ["nothing", "resnet18.no_such_tag", "hf-hub:someone/model"])
 def test_an_unknown_name_is_refused(name):
-    with pytest.raises(ClofaiError, match="timm has no model"):
+    with pytest.raises(ClofaiError, match="There is no model"):
         TimmModel(name, True, 32)

@@ -43,7 +43,6 @@ def test_what_is_given_wins_over_a_preset():
         ({"epoch": 2}, "did you mean epochs"),
         ({"ewc_lambda": 1}, "setting of ewc and online_ewc, not of naive"),
         ({"strategy": "magic"}, "no strategy 'magic'"),
-        ({"model": "resnet"}, "no model 'resnet'"),
         ({"device": "gpu"}, "device must be"),
         ({"image_size": 300}, "image_size must be"),
         ({"model": "small_cnn", "strategy": "slda"}, "needs frozen features"),

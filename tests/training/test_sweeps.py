@@ -40,9 +40,22 @@ def test_an_interrupted_sweep_goes_on(quick, trained_stages):
     assert {r["status"] for r in results} == {"finished"} and len(list_runs()) == 3 and len(trained_stages) == 9
 
 
+def test_waiting_runs_show_as_queued_and_can_be_stopped(quick):
+    statuses = []
+
+    def look(what, fraction):
+        if what == "Run 1 of 3: Learning task2" and not statuses:
+            statuses.extend(sorted(result["status"] for result in api.runs()))
+            next(run for run in list_runs() if run.config.seed == 124).stop()
+
+    results = api.sweep(**quick, seeds=3, progress=look)
+    assert statuses == ["queued", "queued", "running"]
+    assert [result["status"] for result in results] == ["finished", "stopped", "finished"]
+
+
 def test_a_failed_run_does_not_stop_the_rest(quick):
     results = api.sweep(**quick, grid={"model": ["timm/no_such_model", "small_cnn"]})
-    assert "timm has no model" in results[0]["error"] and results[1]["status"] == "finished"
+    assert "no model" in results[0]["error"] and results[1]["status"] == "finished"
 
 
 def test_a_run_on_data_that_has_since_changed_is_not_reused(quick, tiny, tmp_path):
