@@ -2,16 +2,17 @@
 
 import streamlit as st
 
+# The pages have no icons, since the browser would fetch each from Google as the favicon.
 st.navigation(
     [
-        st.Page("pages/train.py", title="Train", icon=":material/play_circle:", default=True),
-        st.Page("pages/tour.py", title="Tour", icon=":material/school:"),
-        st.Page("pages/trade_off.py", title="Trade-off", icon=":material/balance:"),
-        st.Page("pages/why_ewc_fails.py", title="Why EWC fails", icon=":material/troubleshoot:"),
-        st.Page("pages/compare.py", title="Compare", icon=":material/compare_arrows:"),
-        st.Page("pages/paper.py", title="Paper", icon=":material/article:"),
-        st.Page("pages/data.py", title="Data", icon=":material/photo_library:"),
-        st.Page("pages/score.py", title="Score", icon=":material/image_search:"),
+        st.Page("pages/train.py", title="Train", default=True),
+        st.Page("pages/tour.py", title="Tour"),
+        st.Page("pages/trade_off.py", title="Trade-off"),
+        st.Page("pages/why_ewc_fails.py", title="Why EWC fails"),
+        st.Page("pages/compare.py", title="Compare"),
+        st.Page("pages/paper.py", title="Paper"),
+        st.Page("pages/data.py", title="Data"),
+        st.Page("pages/score.py", title="Score"),
     ],
     position="top",
 ).run()

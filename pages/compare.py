@@ -56,8 +56,18 @@ def run_table(runs: list[Overview]) -> list[Overview]:
 
     rows = [row for row, run_id in enumerate(ids) if run_id in selected]
     default = {"selection": {"rows": rows}}
+    columns = {title: st.column_config.NumberColumn(format="%.1f") for title in list(groups.COLUMNS.values())[:-1]}
+    columns["Settings"] = st.column_config.TextColumn(width="medium")
     height = min(300, 38 + 35 * len(table))
-    st.dataframe(table, key=key, on_select=remember, selection_default=default, height=height, placeholder="")  # type: ignore[call-overload]
+    st.dataframe(
+        table,
+        key=key,
+        on_select=remember,
+        selection_default=default,
+        height=height,
+        placeholder="",
+        column_config=columns,
+    )  # type: ignore[call-overload]
     chosen = [run for run in runs if run.run.id in selected]
     with st.container(horizontal=True):
         if st.button("Name and notes", disabled=len(chosen) != 1, icon=":material/edit:"):

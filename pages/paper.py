@@ -57,7 +57,9 @@ def results(was_busy: bool) -> None:
         else:
             with measured:
                 st.subheader("Ours", anchor=False)
-                chart(figures.matrix_figure(ours, paper.TASKS), "ours", "Seeds that you have run are averaged.")
+                chart(
+                    figures.matrix_figure(ours, paper.TASKS, digits=2), "ours", "Seeds that you have run are averaged."
+                )
             with gap:
                 st.subheader("Ours minus published", anchor=False)
                 how = "Sampling alone gives about ±2 points on 2,000 test images."

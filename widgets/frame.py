@@ -22,7 +22,7 @@ _STYLE = """<style>
 
 
 def page(title: str) -> None:
-    st.set_page_config(f"{title} · CLOFAI Lab", "🔍", layout="wide")  # a Material icon would be fetched from Google
+    st.set_page_config(f"{title} · CLOFAI Lab", "🔍", layout="wide")
     st.html(_STYLE)
 
 

@@ -53,13 +53,14 @@ def answer(item: Item, run: Overview, others: Sequence[Overview]) -> None:
         if score.reason:
             st.warning(score.reason, icon=":material/help:")
         caution = "Calibrated on images like those that the run learned from; it means little for others."
-        st.metric("Probability that it is fake", f"{score.p_fake:.1%}", help=caution)
+        shown = "< 0.1%" if score.p_fake < 0.001 else "> 99.9%" if score.p_fake > 0.999 else f"{score.p_fake:.1%}"
+        st.metric("Probability that it is fake", shown, help=caution)
         if score.generator:
             st.write(f"Most like the generator of **{text(score.generator)}**.")
     picture, size = seen_picture(views), scorer.data["size"]
     count = views.tiles.shape[0] * views.tiles.shape[1]
     saw = f"{count} tiles of {size}×{size}" if count > 1 else f"{size}×{size}"
-    seen.image(pictures.enlarged(picture, 256), f"What the model saw: {saw}", output_format="PNG")
+    seen.image(pictures.enlarged(picture, 256), f"What the model saw: {saw}", "stretch", output_format="PNG")
     left, right = st.columns(2)
     with left:
         how = "The grey line is this image; where the two kinds overlap, a score says little."
@@ -67,7 +68,7 @@ def answer(item: Item, run: Overview, others: Sequence[Overview]) -> None:
     with _one_at_a_time:
         evidence, method = evidence_map(scorer.model, views)
     caption = f"Orange speaks for fake, blue for real. {method}"
-    where.image(pictures.evidence_overlay(picture, evidence), caption, output_format="PNG")
+    where.image(pictures.evidence_overlay(picture, evidence), caption, "stretch", output_format="PNG")
     with right:
         _over_tasks(item, [run, *others])
 

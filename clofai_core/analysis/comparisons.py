@@ -52,12 +52,18 @@ def trade_off(series: Series, chosen: Group | None = None) -> Figure:
     x, y = "plasticity", "backward_transfer"
     front = pareto_front([(100 * g.mean(x), 100 * g.mean(y)) for _, groups in series.values() for g in groups])
     line = {"color": GREY, "width": 8}
-    behind = {"x": [p[0] for p in front], "y": [p[1] for p in front], "name": "Pareto front", "mode": "lines"}
+    behind = {
+        "x": [p[0] for p in front],
+        "y": [p[1] for p in front],
+        "name": "Pareto front",
+        "mode": "lines+markers",
+        "marker": {"size": 18},
+    }
     return figure(
         [behind | {"line": line, "opacity": 0.3, "hoverinfo": "skip"}, *_points(series, x, y, chosen)],
         "Plasticity: accuracy on a task when just learned, %",
         "Stability: backward transfer, points",
-        430,
+        380,
     )
 
 
@@ -65,7 +71,7 @@ def cost(series: Series, resource: str) -> Figure:
     """Accuracy against `bytes_kept` or `seconds`."""
     bytes_axis = {"title": "Bytes kept between tasks (none is drawn at 1)", "type": "log"}
     axis = bytes_axis if resource == "bytes_kept" else {"title": "Training time, s", "rangemode": "tozero"}
-    return figure(_points(series, resource, "accuracy", None), axis, "Average accuracy at the end, %", 430)
+    return figure(_points(series, resource, "accuracy", None), axis, "Average accuracy at the end, %", 380)
 
 
 def _points(series: Series, x: str, y: str, chosen: Group | None) -> list[dict[str, Any]]:
@@ -82,7 +88,7 @@ def _points(series: Series, x: str, y: str, chosen: Group | None) -> list[dict[s
                 "text": [short(group.config.flat()[dial]) if dial else plain(name) for group in groups],
                 "customdata": [len(group.runs) for group in groups],
                 "hovertemplate": "%{text}: %{x:,.1f}, %{y:.1f} (%{customdata} seeds)",
-                "textposition": "top right",
+                "textposition": "top right" if dial else "bottom left",
                 "textfont": {"color": colour(index)},
                 "cliponaxis": False,
                 "name": plain(name),

@@ -28,6 +28,7 @@ def matrix_figure(
     *,
     errors: np.ndarray | None = None,
     live: bool = False,
+    digits: int = 1,
     **layout: Any,
 ) -> Figure:
     """An accuracy matrix. With `live`, its last row is provisional."""
@@ -37,7 +38,7 @@ def matrix_figure(
     text, hover = ([[""] * count for _ in tasks] for _ in range(2))
     for stage, task in zip(*np.nonzero(~np.isnan(values)), strict=True):
         provisional = live and stage == filled - 1
-        number = f"~{values[stage, task]:.0f}" if provisional else f"{values[stage, task]:.1f}"
+        number = f"~{values[stage, task]:.0f}" if provisional else f"{values[stage, task]:.{digits}f}"
         text[stage][task] = f"<b>{number}</b>" if task <= stage else f"({number})"
         error = f" ± {errors[stage, task]:.1f}" if errors is not None and not provisional else ""
         when = f"{'during' if provisional else 'after'} {plain(tasks[stage])}"

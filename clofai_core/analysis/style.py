@@ -9,8 +9,8 @@ import numpy as np
 # Plotly's JSON form. `plotly.graph_objects.Figure` takes it, but checks it too slowly for a live page.
 Figure = dict[str, Any]
 
-# Okabe and Ito's palette, without its black and its pale yellow.
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#999999")
+# Okabe and Ito's palette, without its black and its pale yellow, and with a blue light enough for dark pages.
+COLOURS = ("#1485CC", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#999999")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "star", "cross", "triangle-down")
 GREY = "#888888"
 DIVERGING = [[0, "#ee9b3a"], [0.25, "#f6cf9a"], [0.5, "#f2f2f2"], [0.75, "#b5d7ec"], [1, "#5fa8dc"]]

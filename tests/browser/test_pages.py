@@ -156,7 +156,7 @@ def test_the_tour_the_recorded_sweeps_and_a_live_one(page, tiny):
     page.get_by_role("link", name="Why EWC fails").click()
     expect(chart(page, "overlap")).to_contain_text("100")
     page.get_by_role("link", name="Paper").click()
-    expect(chart(page, "published")).to_contain_text("67.8")
+    expect(chart(page, "published")).to_contain_text("67.85")
 
 
 def test_an_uploaded_zip_is_shown_checked_and_played(page, tmp_path):
