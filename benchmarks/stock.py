@@ -67,7 +67,7 @@ class Timing:
 
 
 def time_stock(name: str, benchmark: Benchmark, device: torch.device, step_limit: int | None = None) -> Timing:
-    qpsolvers.solve_qp = _solve_qp
+    qpsolvers.solve_qp = _solve_qp  # type: ignore[assignment]
     sets = [scaled(task.train) for task in benchmark.tasks]
     if name == "replay":  # Avalanche's Replay doubles every batch; the paper's, like ours, only adds the memory
         memory = [scaled(task.train, np.random.permutation(len(task.train))[:MEMORY]) for task in benchmark.tasks]
@@ -81,13 +81,14 @@ def time_stock(name: str, benchmark: Benchmark, device: torch.device, step_limit
     start = time.perf_counter()
     torch.manual_seed(123)
     model, watch = stock_model().to(device), _Stopwatch(step_limit)
-    kind, options = {
+    peers: dict[str, tuple[Any, dict[str, float]]] = {
         "naive": (Naive, {}),
         "cumulative": (Cumulative, {}),
         "ewc": (EWC, {"ewc_lambda": 1e5 / 2}),
         "replay": (Naive, {}),
         "gem": (GEM, {"patterns_per_exp": MEMORY}),
-    }[name]
+    }
+    kind, options = peers[name]
     strategy = kind(
         model=model,
         optimizer=torch.optim.Adam(model.parameters(), 1e-4),
@@ -100,7 +101,8 @@ def time_stock(name: str, benchmark: Benchmark, device: torch.device, step_limit
         evaluator=EvaluationPlugin(accuracy_metrics(experience=True), loggers=[]),
         **options,
     )
-    skipped, steps, tests, row = 0.0, [], [], []
+    tests: list[float] = []
+    skipped, steps, row = 0.0, [], []
     for experience in train:
         strategy.train(experience, eval_streams=[])
         steps.append(float(np.median([b - a for a, b in pairwise(watch.ticks)])))

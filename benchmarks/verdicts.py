@@ -33,13 +33,13 @@ def cases(own: Benchmark, others: list[Benchmark]) -> Iterator[tuple[str, str, n
         yield f"Reals: {name}", "fake", distort(reals, name, 0)
     photos = list(map(Image.fromarray, reals))
     half = (0, 0, own.size / 2, own.size / 2)
-    yield "Reals: a quarter, enlarged", "fake", np.stack([photo.resize(size, box=half) for photo in photos])
+    yield "Reals: a quarter, enlarged", "fake", np.array([photo.resize(size, box=half) for photo in photos])
     yield (
         "Reals: enlarged 8× and shrunk",
         "fake",
-        np.stack([p.resize((8 * own.size,) * 2).resize(size) for p in photos]),
+        np.array([p.resize((8 * own.size,) * 2).resize(size) for p in photos]),
     )
-    yield "Reals: sharpened", "fake", np.stack([photo.filter(ImageFilter.SHARPEN) for photo in photos])
+    yield "Reals: sharpened", "fake", np.array([photo.filter(ImageFilter.SHARPEN) for photo in photos])
     for other in others:
         if other.fingerprint != own.fingerprint:
             yield f"Reals of {other.name}", "fake", test_images(other, REAL)

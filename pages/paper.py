@@ -48,7 +48,7 @@ def results(was_busy: bool) -> None:
         with published:
             st.subheader("Published", anchor=False)
             chart(
-                figures.matrix_figure(theirs.to_numpy(), paper.TASKS),
+                figures.matrix_figure(theirs.to_numpy(), paper.TASKS, digits=2),
                 "published",
                 "Bracketed tasks are unseen.",
             )

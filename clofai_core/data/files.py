@@ -74,6 +74,10 @@ def list_zip(source: Path | IO[bytes], name: str) -> list[File]:
     return files
 
 
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
+
+
 def _is_litter(name: str) -> bool:
     return name.startswith(".") or name.casefold() in LITTER
 
@@ -90,6 +94,6 @@ def _walk(folder: Path, parts: tuple[str, ...], above: tuple[Path, ...]) -> Iter
             yield from _walk(path, (*parts, path.name), (*above, real))
         elif path.is_file():
             stat = path.stat()
-            yield File((*parts, path.name), stat.st_size, stat.st_mtime_ns, partial(path.open, "rb"))
+            yield File((*parts, path.name), stat.st_size, stat.st_mtime_ns, partial(_open, path))
         elif not path.exists():  # a broken link: reading it reports the fault
-            yield File((*parts, path.name), 1, 0, partial(path.open, "rb"))
+            yield File((*parts, path.name), 1, 0, partial(_open, path))

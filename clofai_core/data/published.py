@@ -1,5 +1,6 @@
 """Downloads the paper's dataset from the Hugging Face hub, once."""
 
+import io
 import shutil
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
@@ -42,13 +43,14 @@ def _fetch(folder: Path, progress: Progress) -> None:
     import huggingface_hub
     from tqdm import tqdm
 
-    fraction = 0.0
+    bars: list[tqdm] = []
 
     class Bar(tqdm):
-        def display(self, *args: Any, **kwargs: Any) -> None:
-            nonlocal fraction
-            if self.unit == "B" and self.total:
-                fraction = min(1, self.n / self.total)
+        """Counts, and draws nothing."""
+
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **kwargs | {"file": io.StringIO(), "disable": False})
+            bars.append(self)
 
     def download() -> None:
         # Asked for by revision, or the hub answers a lost connection with the part that is already there.
@@ -61,7 +63,8 @@ def _fetch(folder: Path, progress: Progress) -> None:
     with ThreadPoolExecutor(1) as pool:
         downloading = pool.submit(download)
         while not wait([downloading], 0.1).done:
-            progress(f"Downloading {REPOSITORY}", fraction)
+            shares = [bar.n / bar.total for bar in bars if bar.unit == "B" and bar.total]
+            progress(f"Downloading {REPOSITORY}", min(1, max(shares, default=0)))
     downloading.result()
 
 

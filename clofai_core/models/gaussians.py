@@ -100,7 +100,7 @@ def discriminant(negative: Gaussian, positive: Gaussian) -> Discriminant:
     # Each image pulled the weight towards itself. Leaving it out takes that pull from its class's mean score
     # and widens the scores, as in generalised cross-validation.
     pulls = [(inverse * side.covariance).sum() / max(side.count - 1, 1) for side in (negative, positive)]
-    stretch = 1 / (1 - sum(pulls) / 4).clamp(min=0.05)
+    stretch = 1 / (1 - (pulls[0] + pulls[1]) / 4).clamp(min=0.05)
     low, high = weight @ negative.mean + pulls[0] * stretch, weight @ positive.mean - pulls[1] * stretch
     variance = weight @ within @ weight * stretch**2 + VARIANCE_FLOOR
     distance = (high - low).clamp(min=1e-3)

@@ -1,5 +1,6 @@
 """Runs a sweep on a Ray cluster. No disk is shared: data goes out, and events and checkpoints come back live."""
 
+import logging
 import os
 import socket
 import threading
@@ -64,7 +65,7 @@ def _connect(address: str) -> tuple[Any, bool]:
         if address != "auto":  # Ray itself would keep trying for many minutes
             place = urlsplit(f"//{address.removeprefix('ray://')}")
             socket.create_connection((place.hostname, place.port or 0), timeout=10).close()
-        ray.init(address, log_to_driver=False, logging_level="ERROR")
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, ValueError, RuntimeError) as error:
         raise ClofaiError(f"Could not join a Ray cluster at {address}: {str(error).rstrip('.')}.") from error
     return ray, True

@@ -1,5 +1,6 @@
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -100,3 +101,8 @@ def test_a_bad_file_is_named_with_its_cause(content, cause):
 def test_a_crop_keeps_native_pixels_on_the_jpeg_grid():
     large = pictures("real", 1, 0, 100)[0]
     np.testing.assert_array_equal(images.fit(Image.fromarray(large), 32, "crop"), large[32:64, 32:64])
+
+
+def test_an_iphone_style_heic_is_turned_once():
+    upright = np.asarray(images.read_image(Path(__file__).parents[1] / "fixtures" / "turned.heic"))
+    assert np.abs(upright.astype(int) - pictures("real", 1, 0, 96)[0][:64]).mean() < 8
