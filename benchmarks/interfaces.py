@@ -156,7 +156,7 @@ def pages(work: Path) -> Iterator[Row]:
             "Trade-off": "Right learns",
             "Paper": "Published",
         }
-        landmarks |= {"Why EWC fails": "Fisher mass", "Data": "task5", "Train": "Robustness"}
+        landmarks |= {"Why EWC fails": "CPU, 2 threads", "Data": "task5", "Train": "Robustness"}
         for visit in ("first", "second"):
             links = {name: page.get_by_role("link", name=name).first for name in landmarks}
             times = [f"{name} {until(links[name].click, text)}" for name, text in landmarks.items()]
