@@ -174,8 +174,8 @@ def pages(work: Path) -> Iterator[Row]:
 
         page.get_by_role("link", name="Train").click()
         time.sleep(1)
-        start = page.get_by_role("button", name="Start")
-        yield "Page: Start pressed, to the first point drawn", until(start.click, "~")
+        start, drawn = page.get_by_role("button", name="Start"), page.locator(heatmap, has_text="~")
+        yield "Page: Start pressed, to the first point drawn", timed(lambda: (start.click(), drawn.wait_for()))
         page.get_by_text("Finished 5 of 5").wait_for(timeout=120_000)
         page.get_by_role("link", name="Score").click()
         images = load_benchmark("demo").tasks[0].test.images

@@ -1,5 +1,7 @@
 """The `clofai` command."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -28,6 +30,7 @@ for command in (*training.COMMANDS, *results.COMMANDS, data.data):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Bad input ends with status 2 and one sentence."""
+    atexit.register(gc.freeze)  # or the last collection walks torch's million objects, for half a second
     try:
         status = clofai.main(arguments, "clofai", standalone_mode=False)
     except click.Abort:

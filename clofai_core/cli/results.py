@@ -1,12 +1,19 @@
 """The commands that work on stored runs."""
 
+import gc
 import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
+import json_option
+import percent
+import print_json
+import print_rows
+import printable
+import working
 
-from clofai_core.cli.terminal import json_option, percent, print_json, print_rows, printable, working
+from clofai_core.cli.terminal import gc
 from clofai_core.errors import ClofaiError
 
 
@@ -42,8 +49,14 @@ def score(run: str, paths: Sequence[str], as_json: bool) -> int:
     """Say whether images are real or fake. Exits with 1 if a file could not be read."""
     from clofai_core import api
 
+    gc.disable()  # collecting while torch is imported finds nothing, and takes a fifth of the time
+    try:
+        scores = api.iter_scores(run, paths)
+    finally:
+        gc.freeze()
+        gc.enable()
     failed, lead = False, "["
-    for each in api.iter_scores(run, paths):
+    for each in scores:
         failed |= each.error is not None
         if as_json:
             click.echo(lead + json.dumps(each.as_dict()), nl=False)

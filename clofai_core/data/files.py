@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -46,10 +46,15 @@ def natural(name: str) -> tuple[object, str]:
 
 
 def list_files(source: Path) -> list[File]:
-    """Everything in a folder or zip, in natural order."""
+    """Everything in a folder or zip, by name."""
     files = list(_walk(source, (), ())) if source.is_dir() else list_zip(source, source.name)
     if len(files) > MAX_FILES:
         raise ClofaiError(f"{source} holds more than the limit of {MAX_FILES:,} files.")
+    return sorted(files, key=lambda file: file.parts)
+
+
+def in_natural_order(files: Iterable[File]) -> list[File]:
+    """Apart from `list_files`, because it is slow and finding a cached dataset does not need it."""
     return sorted(files, key=lambda file: natural(file.name))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pi_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from clofai_core.data.files import File, list_files
+from clofai_core.data.files import File, in_natural_order, list_files
 from clofai_core.errors import ClofaiError
 
 MAX_BYTES = 200 * 10**6
@@ -26,7 +26,7 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MA
 
 
 def image_files(folder: Path) -> list[Path]:
-    return [folder.joinpath(*file.parts) for file in list_files(folder) if file.suffix in SUFFIXES]
+    return [folder.joinpath(*file.parts) for file in in_natural_order(list_files(folder)) if file.suffix in SUFFIXES]
 
 
 def read_image(source: Path | File) -> Image.Image:

@@ -8,7 +8,7 @@ from filelock import FileLock
 
 from clofai_core.data.benchmark import Benchmark
 from clofai_core.data.decoding import decode_into, open_decoded
-from clofai_core.data.files import list_files
+from clofai_core.data.files import in_natural_order, list_files
 from clofai_core.data.layouts import read_layout
 from clofai_core.data.parquet import read_parquet
 from clofai_core.data.published import download_published
@@ -52,6 +52,7 @@ def load_benchmark(
             pass
         for stale in decoded.glob(f"{place}-*"):
             shutil.rmtree(stale, ignore_errors=True)
+        files = in_natural_order(files)
         tables = [file for file in files if file.suffix == ".parquet"]
         listing = read_parquet(tables) if tables else read_layout(files, name)
         listing.size = image_size or listing.size

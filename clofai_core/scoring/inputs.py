@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from clofai_core.data.files import File, list_files, list_zip
+from clofai_core.data.files import File, in_natural_order, list_files, list_zip
 from clofai_core.data.images import FORMATS, GRID, SUFFIXES, decode, fit, to_srgb
 from clofai_core.errors import ClofaiError
 
@@ -58,7 +58,7 @@ def _members(name: str, container: Path | File) -> Iterator[Item]:
     try:
         files = list_files(container) if isinstance(container, Path) else list_zip(container.open(), name)
         # A file with an unusual ending may still be an image, but a folder's notes and labels are not errors.
-        files = [file for file in files if file.suffix in SUFFIXES or _is_image(file)]
+        files = [file for file in in_natural_order(files) if file.suffix in SUFFIXES or _is_image(file)]
         if not files:
             raise ClofaiError(f"{name} holds no images.")
     except (ClofaiError, OSError) as error:

@@ -1,6 +1,7 @@
 """Carries a run out in this process: waits for the device, keeps the status true, and names what failed."""
 
 import errno
+import gc
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -38,6 +39,7 @@ def execute(
             last = (status, what, time.monotonic())
         progress(what, fraction)
 
+    gc.collect()  # an earlier run's learner and plugins refer to each other, and hold its tensors until then
     try:
         report("Loading the data", 0)
         run.ticket.unlink(missing_ok=True)

@@ -12,6 +12,7 @@ from clofai_core.analysis import comparisons, diagnosis_figures, figures, groups
 from clofai_core.analysis.dials import find_series, settings_in_use
 from clofai_core.analysis.history import History, overview
 from clofai_core.analysis.tour import tour_steps
+from clofai_core.data.sources import load_benchmark
 from clofai_core.runs.recorded import recorded_runs
 
 NASTY = "=cmd|<img src=x onerror=alert(1)> 100% $x_1$"
@@ -63,8 +64,6 @@ def test_the_recorded_sweeps_tell_the_story(recorded):
 
 
 def test_the_recordings_are_of_todays_demo(recorded):
-    from clofai_core.data.sources import load_benchmark
-
     assert {run.history.data["fingerprint"] for run in recorded} == {load_benchmark("demo").fingerprint}
     report = next(filter(None, (run.run.report("diagnosis") for run in recorded)))
     for name in ("mass_by_layer", "overlap", "importance_against_drift", "restored_statistics"):

@@ -66,12 +66,12 @@ def test_each_of_the_papers_strategies_trains_through_a_reload(page):
     for count, title in enumerate(["Naive", "Cumulative", "EWC", "Replay", "GEM"], 1):
         choose(page, "Strategy", title)
         page.get_by_text("Tasks and images").click()
-        enter(page, "Task order", "1,2")
+        enter(page, "Task order", "1,2,3")
         click(page, "Start")
         expect(page.get_by_role("combobox", name="Run")).to_have_value(re.compile(f"^{title.lower()} "))
-        expect(page.get_by_role("button", name="Stop")).to_be_visible()
+        expect(chart(page, "heatmap")).to_be_visible()
         page.reload()
-        expect(page.get_by_text("Finished 2 of 2 tasks")).to_be_visible()
+        expect(page.get_by_text("Finished 3 of 3 tasks")).to_be_visible()
         assert len(list_runs()) == count and list_runs()[0].config.strategy == title.lower()
 
 

@@ -2,7 +2,9 @@ import zipfile
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 from clofai_core import api
 from clofai_core.data.distortions import distort
@@ -87,9 +89,6 @@ def test_a_run_on_crops_scores_tile_by_tile_and_maps_the_fake_half(best):
 
 
 def test_a_networks_evidence_adds_up_to_the_change_in_its_logit(run):
-    import torch
-    from scipy.ndimage import gaussian_filter
-
     scorer, pixels = Scorer(run), pictures("striped", 1, 0)
     evidence, _ = evidence_map(scorer.model, scorer.views(Item("one", pixels[0])))
     pair = np.concatenate([pixels, gaussian_filter(pixels.astype(np.float32), (0, 4, 4, 0))])

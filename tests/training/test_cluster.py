@@ -14,6 +14,7 @@ import pytest
 from clofai_core import api
 from clofai_core.errors import ClofaiError
 from clofai_core.runs.store import find_run, list_runs
+from tests.synthetic import pictures
 
 
 def kill(node):
@@ -65,7 +66,7 @@ def test_a_sweep_outlives_a_node_and_gives_the_local_results(cluster, quick):
     assert [result["status"] for result in results] == ["finished"] * 2
     assert sorted(sum(event["kind"] == "start" for event in run.events()) for run in runs) == [1, 2]
     remote = [run.weights(2).read_bytes() for run in runs]
-    assert api.score(runs[0], []) == []
+    assert api.score(runs[0], pictures("real", 1, 0))[0].verdict  # every file that scoring needs has come back
     for run in runs:
         run.delete()
     local = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)

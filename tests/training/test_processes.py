@@ -70,6 +70,6 @@ def test_a_kill_at_any_moment_loses_no_finished_task(quick, stored_runs, seed):
     time.sleep(moment.uniform(0, 0.02))
     process.kill()
     process.wait()
-    assert victim.state().status == "interrupted"
+    assert victim.state().status == "interrupted" or len(victim.stages()) == 3  # the kill may come too late
     assert api.resume(victim)["accuracy"] == api.result(whole)["accuracy"]
     assert victim.weights(2).read_bytes() == whole.weights(2).read_bytes()
