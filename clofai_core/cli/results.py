@@ -6,14 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
-import json_option
-import percent
-import print_json
-import print_rows
-import printable
-import working
 
-from clofai_core.cli.terminal import gc
+from clofai_core.cli.terminal import json_option, percent, print_json, print_rows, printable, working
 from clofai_core.errors import ClofaiError
 
 
