@@ -84,8 +84,14 @@ def test_a_run_on_crops_scores_tile_by_tile_and_maps_the_fake_half(best):
     views = scorer.views(Item("halves", halves))
     np.testing.assert_array_equal(seen_picture(views), halves)
     assert (evidence_map(scorer.model, views)[0] > 0).tolist() == [[False, False, True, True]] * 2
-    before, after = scorer.by_stage(scorer.views(Item("striped", halves[:, 64:])))
-    assert before < after and after > 0.9
+
+
+def test_the_score_after_each_task_is_that_of_a_run_which_ended_there(run, stored_runs, quick):
+    pixels, scorer = pictures("striped", 1, 0)[0], Scorer(run)
+    ended = [stored_runs(**quick, tasks="1"), stored_runs(**quick, tasks="1,2"), run]
+    expected = [api.score(each, pixels)[0].p_fake for each in ended]
+    assert len(set(expected)) == 3
+    assert scorer.by_stage(scorer.views(Item("one", pixels))) == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_networks_evidence_adds_up_to_the_change_in_its_logit(run):
