@@ -80,6 +80,7 @@ def robustness(data: str, extra: str | None) -> None:
         "best, augmented": measured("best", data=data, augment=True),
         "B0 replay": measured(data=data, strategy="replay"),
         "B0 replay, augmented": measured(data=data, strategy="replay", augment=True),
+        "B0 cumulative, augmented": measured(data=data, strategy="cumulative", augment=True),
     }
     reports = [api.robustness(group.runs[0].run)["accuracy"] for group in groups.values()]
     print_table(["Test images", *groups], [[n, *percents(np.mean(r[n]) for r in reports)] for n in reports[0]])
