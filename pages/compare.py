@@ -95,9 +95,7 @@ def overlay(runs: list[Overview], key: str) -> None:
     task = st.selectbox("Curves of", list(shown), format_func=shown.__getitem__, key=f"task-{key}")
     histories = {name: run.history for name, run in zip(names, runs, strict=True)}
     chart(
-        comparisons.overlaid(histories, task),
-        f"overlay-{key}",
-        "A dip just after a whole number is the stability gap.",
+        comparisons.overlaid(histories, task), f"overlay-{key}", "A dip just after a whole number is the stability gap."
     )
     columns = st.columns(3)
     pair = [

@@ -49,11 +49,7 @@ with errors_shown(stop=True):
                 task = random.choice(load_data(run.config, progress).tasks[: len(run.history.stages)])
             row = random.randrange(len(task.test))
             truth = f"A {CLASSES[task.test.labels[row]]} test image of {task.name}"
-            st.session_state["sample"] = (
-                truth,
-                task.test.images[row].copy(),
-                run.history.data["source_sides"][0],
-            )
+            st.session_state["sample"] = (truth, task.test.images[row].copy(), run.history.data["source_sides"][0])
         titles = {other.run.id: other for other in runs if other is not run}
         others = st.multiselect(
             "Beside other runs", list(titles), format_func=lambda i: titles[i].title, max_selections=4

@@ -18,10 +18,7 @@ words, button = st.columns([6, 1], vertical_alignment="center")
 words.markdown(step.text)
 if place + 1 < len(steps):
     button.button(
-        "Next",
-        type="primary",
-        on_click=lambda: st.session_state.update(tour=titles[place + 1]),
-        width="stretch",
+        "Next", type="primary", on_click=lambda: st.session_state.update(tour=titles[place + 1]), width="stretch"
     )
 else:
     button.page_link("pages/trade_off.py", label="Turn the dials", icon=":material/balance:")

@@ -74,12 +74,7 @@ def board(source: str, view: str, was_busy: bool) -> None:
         st.caption(f"Mean ± standard deviation of {len(chosen.runs)} seeds. The charts below show the first.")
     with plot:
         if VIEWS[view]:
-            chart(
-                comparisons.cost(series, VIEWS[view]),
-                "plane",
-                "Up and left is more accuracy for less.",
-                of=view,
-            )
+            chart(comparisons.cost(series, VIEWS[view]), "plane", "Up and left is more accuracy for less.", of=view)
         else:
             how = "Right learns new tasks better and up keeps old ones better; the grey front is the best on offer."
             chart(comparisons.trade_off(series, chosen), "plane", how, of=view + source)

@@ -35,11 +35,7 @@ if report:
         "caused that much of the forgetting."
     )
     panels = [
-        (
-            "Fisher mass by layer",
-            figures.mass_by_layer,
-            "Where the lines coincide, tasks lean on the same layers.",
-        ),
+        ("Fisher mass by layer", figures.mass_by_layer, "Where the lines coincide, tasks lean on the same layers."),
         (
             "Overlap of the top 1% of parameters",
             figures.overlap,

@@ -14,10 +14,7 @@ MOST_TASKS_SHOWN = 12
 
 
 def first_look(benchmark: Benchmark) -> None:
-    sheets = [
-        ("Real photos", benchmark.tasks[0], 0),
-        *((f"Fakes of {t.name}", t, 1) for t in benchmark.tasks),
-    ]
+    sheets = [("Real photos", benchmark.tasks[0], 0), *((f"Fakes of {t.name}", t, 1) for t in benchmark.tasks)]
     for column, (caption, task, label) in zip(st.columns(len(sheets)), sheets, strict=True):
         column.image(pictures.contact_sheet(pictures.sample(task.train, label, 12), 3, 4), text(caption))
 

@@ -62,10 +62,7 @@ def table_downloads(table: "pd.DataFrame", name: str) -> None:
     from clofai_core.analysis.tables import to_csv, to_latex
 
     with st.container(horizontal=True):
-        for label, suffix, make in (
-            ("CSV", "csv", lambda: to_csv(table)),
-            ("LaTeX", "tex", lambda: to_latex(table)),
-        ):
+        for label, suffix, make in (("CSV", "csv", lambda: to_csv(table)), ("LaTeX", "tex", lambda: to_latex(table))):
             st.download_button(
                 label,
                 make,

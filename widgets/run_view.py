@@ -18,10 +18,7 @@ def data_line(run: Overview) -> str:
     data = run.history.data
     if not data:
         return ""
-    kinds = {
-        "demo": ":orange-badge[Demo data, not the paper's]",
-        "clofai": ":green-badge[The published dataset]",
-    }
+    kinds = {"demo": ":orange-badge[Demo data, not the paper's]", "clofai": ":green-badge[The published dataset]"}
     badge = kinds.get(run.config.data, ":gray-badge[Not the paper's data]")
     return f"{badge} {text(data['name'])} · {text(data['fingerprint'])} · {text(run.history.device)}"
 

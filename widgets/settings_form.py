@@ -16,15 +16,7 @@ from clofai_core.strategies.registry import strategies
 from widgets.frame import text
 
 OTHER = "A folder or zip…"
-GRADIENT_ONLY = (
-    "epochs",
-    "batch_size",
-    "learning_rate",
-    "batch_norm",
-    "eval_every",
-    "fisher_images",
-    "fisher_top",
-)
+GRADIENT_ONLY = ("epochs", "batch_size", "learning_rate", "batch_norm", "eval_every", "fisher_images", "fisher_top")
 
 
 def setting_widget(setting: Setting, value: Any, key: str, *, disabled: bool = False) -> Value:

@@ -29,13 +29,7 @@ def overlaid(histories: Mapping[str, History], task: int | None) -> Figure:
 def difference(percent: np.ndarray, tasks: Sequence[str], **layout: Any) -> Figure:
     text = [[f"{v:+.1f}" if i <= t else f"({v:+.1f})" for i, v in enumerate(row)] for t, row in enumerate(percent)]
     return grid(
-        percent,
-        text,
-        tasks,
-        tasks[: len(percent)],
-        ("Tested on", "After learning"),
-        limits=(-40, 40),
-        **layout,
+        percent, text, tasks, tasks[: len(percent)], ("Tested on", "After learning"), limits=(-40, 40), **layout
     )
 
 

@@ -29,13 +29,7 @@ def overlap(report: Report) -> Figure:
 
 def importance_against_drift(report: Report) -> Figure:
     traces = [
-        {
-            "x": bands["fisher"],
-            "y": bands["drift"],
-            "name": plain(task),
-            "mode": "lines+markers",
-            "marker": marker(i),
-        }
+        {"x": bands["fisher"], "y": bands["drift"], "name": plain(task), "mode": "lines+markers", "marker": marker(i)}
         for i, (task, bands) in enumerate(zip(report["tasks"], report["drift"], strict=False))
     ]
     x = {"title": "Fisher value", "type": "log", "exponentformat": "e"}

@@ -54,11 +54,7 @@ def _figures(run: Overview) -> dict[str, "go.Figure"]:
     from clofai_core.analysis import figures
 
     history = run.history
-    drawn = {
-        "heatmap": figures.heatmap(history),
-        "curves": figures.curves(history),
-        "recall": figures.recall(history),
-    }
+    drawn = {"heatmap": figures.heatmap(history), "curves": figures.curves(history), "recall": figures.recall(history)}
     if history.steps:
         drawn["loss"] = figures.loss(history)
     if "confusion" in history.stages[-1]:

@@ -77,11 +77,7 @@ def curves(history: History, **layout: Any) -> Figure:
                     "showlegend": seen,
                     "mode": "lines+markers" if seen else "lines",
                     "marker": marker(index, 5),
-                    "line": {
-                        "color": colour(index),
-                        "width": 2 if seen else 1,
-                        "dash": "solid" if seen else "dot",
-                    },
+                    "line": {"color": colour(index), "width": 2 if seen else 1, "dash": "solid" if seen else "dot"},
                 }
             )
     return figure(traces, _step_axis(history), PERCENT, shapes=[chance_line(), *_boundaries(history)], **layout)
@@ -137,12 +133,7 @@ def _step_axis(history: History) -> dict[str, Any]:
         return {"title": "Training step"}
     last = history.begins[-1]
     end = last["step"] + last["steps"] * (len(history.tasks) - last["stage"])
-    return {
-        "title": "Training step",
-        "range": [-0.01 * end, 1.01 * end],
-        "showgrid": False,
-        "zeroline": False,
-    }
+    return {"title": "Training step", "range": [-0.01 * end, 1.01 * end], "showgrid": False, "zeroline": False}
 
 
 def _boundaries(history: History) -> list[dict[str, Any]]:

@@ -9,20 +9,11 @@ CHANCE = 0.5
 
 METRICS = {
     "accuracy": ("Average accuracy", "The mean over the tasks seen so far, after the latest stage."),
-    "forgetting": (
-        "Forgetting",
-        "Accuracy on an old task when just learned minus now, averaged over old tasks.",
-    ),
+    "forgetting": ("Forgetting", "Accuracy on an old task when just learned minus now, averaged over old tasks."),
     "backward_transfer": ("Backward transfer", "Minus the forgetting: what later tasks did to earlier ones."),
-    "forward_transfer": (
-        "Forward transfer",
-        "Accuracy on a task just before learning it, above chance (50%).",
-    ),
+    "forward_transfer": ("Forward transfer", "Accuracy on a task just before learning it, above chance (50%)."),
     "real_recall": ("Recall on reals", "The share of real images called real, over the tasks seen."),
-    "fake_recall": (
-        "Recall on fakes",
-        "The share of fakes called fake. Detectors fail by calling fakes real.",
-    ),
+    "fake_recall": ("Recall on fakes", "The share of fakes called fake. Detectors fail by calling fakes real."),
     "plasticity": ("Plasticity", "Accuracy on a task when just learned, averaged from the second task on."),
     "worst_task": ("Worst task", "The lowest accuracy on a task seen, after the latest stage."),
     "worst_case": (
@@ -32,10 +23,7 @@ METRICS = {
     ),
     "unseen": ("Unseen generators", "Accuracy on the tasks not yet learned, averaged over stages."),
     "auc": ("AUC", "The chance that a fake scores above a real, averaged over the tasks seen."),
-    "calibration_error": (
-        "Calibration error",
-        "How far probabilities are from true frequencies, on seen tasks.",
-    ),
+    "calibration_error": ("Calibration error", "How far probabilities are from true frequencies, on seen tasks."),
     "naming": ("Generator named", "The share of seen tasks' test fakes put down to the right generator."),
 }
 

@@ -21,10 +21,7 @@ def working() -> Iterator[Progress]:
 
     layout = "{desc} {percentage:3.0f}%|{bar}|"
     last = ("", 0.0)
-    with (
-        tqdm(total=1, bar_format=layout, leave=False, disable=None, miniters=0) as bar,
-        redirect_stdout(sys.stderr),
-    ):
+    with tqdm(total=1, bar_format=layout, leave=False, disable=None, miniters=0) as bar, redirect_stdout(sys.stderr):
 
         def progress(what: str, fraction: float) -> None:
             nonlocal last

@@ -57,10 +57,7 @@ def train(job: Job) -> Sampler:
     )
     job.place(unet)
     scheduler: Any = DDIMScheduler(
-        TRAINING_STEPS,
-        beta_schedule="squaredcos_cap_v2",
-        prediction_type="v_prediction",
-        timestep_spacing="trailing",
+        TRAINING_STEPS, beta_schedule="squaredcos_cap_v2", prediction_type="v_prediction", timestep_spacing="trailing"
     )
 
     alphas = scheduler.alphas_cumprod.to(job.device)

@@ -130,8 +130,4 @@ def _taps(conv: Any, axis: int, inputs: int, outputs: int) -> Iterator[tuple[int
         offset = tap - conv.padding[axis]
         if joined := [o for o in range(outputs) if 0 <= o * stride + offset < inputs]:
             first, last = joined[0], joined[-1]
-            yield (
-                tap,
-                slice(first * stride + offset, last * stride + offset + 1, stride),
-                slice(first, last + 1),
-            )
+            yield (tap, slice(first * stride + offset, last * stride + offset + 1, stride), slice(first, last + 1))

@@ -8,13 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from clofai_core.errors import ClofaiError
-from clofai_core.models.catalogue import (
-    MODELS,
-    TIMM,
-    build_detector,
-    has_pretrained_weights,
-    is_always_frozen,
-)
+from clofai_core.models.catalogue import MODELS, TIMM, build_detector, has_pretrained_weights, is_always_frozen
 from clofai_core.progress import Progress, silent
 from clofai_core.runs.presets import PRESETS
 from clofai_core.settings import Setting, Value
@@ -38,10 +32,7 @@ class Config:
     data: str = setting("clofai", "Data", "demo, clofai (the published dataset), or the path of a folder or zip.")
     tasks: str = setting("", "Task order", "Task names or numbers, such as 3,1,2. Empty takes all, in order.")
     image_size: int = setting(
-        0,
-        "Image size",
-        "The side in pixels, from 16. 0 takes a parquet benchmark's own, or else 32.",
-        high=256,
+        0, "Image size", "The side in pixels, from 16. 0 takes a parquet benchmark's own, or else 32.", high=256
     )
     image_fit: str = setting(
         "auto",
@@ -72,15 +63,10 @@ class Config:
         False, "Augment", "Train on images passed through JPEG, rescaling, blur or noise, both classes alike."
     )
     held_back: float = setting(
-        0.0,
-        "Held back",
-        "The share of each task's training images kept out of training, to calibrate on.",
-        high=0.5,
+        0.0, "Held back", "The share of each task's training images kept out of training, to calibrate on.", high=0.5
     )
     eval_every: int = setting(
-        0,
-        "Evaluate every",
-        "Steps between points on the curves. 0 takes nine a task, densest after the switch.",
+        0, "Evaluate every", "Steps between points on the curves. 0 takes nine a task, densest after the switch."
     )
     eval_images: int = setting(160, "Images a point", "Test images of each task behind a curve's points.", low=2)
     fisher_images: int = setting(500, "Fisher images", "Training images that importance is measured on.", low=1)

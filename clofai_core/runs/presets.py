@@ -33,8 +33,7 @@ PRESETS: dict[str, Preset] = {
         },
     ),
     "best": Preset(
-        "Best: pixel traces, hardly forgets",
-        {"model": "traces", "strategy": "discriminants", "held_back": 0.05},
+        "Best: pixel traces, hardly forgets", {"model": "traces", "strategy": "discriminants", "held_back": 0.05}
     ),
     **dict(
         [

@@ -16,17 +16,7 @@ from clofai_core.training.measures import recalls
 from clofai_core.training.seeds import balanced_sample
 
 REPORT_SECONDS = 0.5
-PROBES = (
-    0.01,
-    0.025,
-    0.05,
-    0.1,
-    0.18,
-    0.3,
-    0.45,
-    0.62,
-    0.8,
-)  # shares of a stage; forgetting is fastest early
+PROBES = (0.01, 0.025, 0.05, 0.1, 0.18, 0.3, 0.45, 0.62, 0.8)  # shares of a stage; forgetting is fastest early
 
 
 class Monitor:

@@ -49,11 +49,7 @@ def test_seeds_are_grouped_and_other_data_is_kept_apart(quick, stored_runs):
 
 def test_the_recorded_sweeps_tell_the_story(recorded):
     series = find_series(next(iter(settings_in_use(groups.group_seeds(recorded)).values())))
-    ewc, (naive,), replay = (
-        series["ewc: ewc_lambda"][1],
-        series["naive"][1],
-        series["replay: memory_per_task"][1],
-    )
+    ewc, (naive,), replay = (series["ewc: ewc_lambda"][1], series["naive"][1], series["replay: memory_per_task"][1])
     assert all(len(group.runs) == 3 for group in ewc)
     assert ewc[0].mean("plasticity") - ewc[-1].mean("plasticity") > 0.03
     assert ewc[-1].mean("backward_transfer") - ewc[0].mean("backward_transfer") > 0.03
@@ -87,7 +83,4 @@ def test_exports_hold_the_matrix_and_keep_names_as_text(run, tmp_path):
 
 
 def test_numbers_in_a_csv_stay_numbers():
-    assert tables.to_csv(pd.DataFrame({"a": [-1.5], "b": ["-x"]})).decode("utf-8-sig").split() == [
-        "a,b",
-        "-1.5,'-x",
-    ]
+    assert tables.to_csv(pd.DataFrame({"a": [-1.5], "b": ["-x"]})).decode("utf-8-sig").split() == ["a,b", "-1.5,'-x"]

@@ -95,13 +95,7 @@ def test_data_build_orders_and_check_counts(clofai, tmp_path):
     build = "--generator vae --generator gan --per-class 20 --seconds 0.2 --order --device cpu"
     assert clofai("data", "build", tmp_path / "reals", tmp_path / "built", *build.split())[0] == 0
     report = json.loads(clofai("data", "check", tmp_path / "built", "--json")[1])
-    assert report["tasks"][1] == {
-        "task": "task2",
-        "train real": 16,
-        "train fake": 16,
-        "test real": 4,
-        "test fake": 4,
-    }
+    assert report["tasks"][1] == {"task": "task2", "train real": 16, "train fake": 16, "test real": 4, "test fake": 4}
     assert "when learned alone" in (tmp_path / "built" / "README.md").read_text(encoding="utf-8")
 
 

@@ -51,13 +51,7 @@ def zipped(path, contents):
 def test_layouts_and_litter_give_the_same_benchmark(tmp_path, layout, pack):
     contents = tree(*LAYOUTS[layout])
     inside = next(iter(contents)).rpartition("/")[0]
-    litter = [
-        ".DS_Store",
-        f"__MACOSX/{inside}/._0.png",
-        f"{inside}/Thumbs.db",
-        f"{inside}/._0.png",
-        "README.txt",
-    ]
+    litter = [".DS_Store", f"__MACOSX/{inside}/._0.png", f"{inside}/Thumbs.db", f"{inside}/._0.png", "README.txt"]
     benchmark = load_benchmark(pack(tmp_path / "set", contents | dict.fromkeys(litter, b"x")))
     assert [task.name for task in benchmark.tasks] == list(TASKS)
     assert not benchmark.skipped

@@ -23,11 +23,7 @@ def write_as_the_hub_does(folder, fake, named, kinds=("blurred", "striped")):
     features = datasets.Features(image=datasets.Image(), label=label, task=datasets.Value("string"))
     for split in ("train", "test"):
         rows = [
-            {
-                "image": {"bytes": encoded(x), "path": None},
-                "label": fake if y else 1 - fake,
-                "task": f"task{n}",
-            }
+            {"image": {"bytes": encoded(x), "path": None}, "label": fake if y else 1 - fake, "task": f"task{n}"}
             for n, kind in enumerate(kinds, 1)
             for x, y in zip(*vars(getattr(make_task(kind), split)).values(), strict=True)
         ]

@@ -53,11 +53,7 @@ def test_trained_and_loaded_generators_become_tasks(photos, out, pipeline_folder
     previews, fractions = {}, []
     generators = ["vaebm", "vae", str(pipeline_folder)]
     built = build(
-        photos(30),
-        out,
-        generators,
-        on_samples=previews.__setitem__,
-        progress=lambda _, f: fractions.append(f),
+        photos(30), out, generators, on_samples=previews.__setitem__, progress=lambda _, f: fractions.append(f)
     )
     assert [(task.name, task.generator) for task in built.tasks] == [
         (f"task{number}", name) for number, name in enumerate(generators, 1)

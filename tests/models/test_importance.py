@@ -36,8 +36,7 @@ def close(ours, expected):
 
 
 @pytest.mark.parametrize(
-    ("name", "size"),
-    [("efficientnet_b0", 32), ("efficientnet_b0", 41), ("small_cnn", 32), ("timm/test_convnext", 32)],
+    ("name", "size"), [("efficientnet_b0", 32), ("efficientnet_b0", 41), ("small_cnn", 32), ("timm/test_convnext", 32)]
 )
 def test_exact_fisher_is_the_expected_squared_score_of_each_image(name, size):
     model, pixels = warmed(name, size)
@@ -51,11 +50,5 @@ def test_exact_fisher_is_the_expected_squared_score_of_each_image(name, size):
 @pytest.mark.parametrize("name", ["efficientnet_b0", "small_cnn"])
 def test_empirical_fisher_and_sensitivity(name):
     model, pixels = warmed(name, 32)
-    close(
-        importance.empirical_fisher(model, pixels, LABELS),
-        per_image(model, pixels, lambda p, z, y, d: d(p[y]) ** 2),
-    )
-    close(
-        importance.output_sensitivity(model, pixels),
-        per_image(model, pixels, lambda p, z, y, d: d(z**2).abs()),
-    )
+    close(importance.empirical_fisher(model, pixels, LABELS), per_image(model, pixels, lambda p, z, y, d: d(p[y]) ** 2))
+    close(importance.output_sensitivity(model, pixels), per_image(model, pixels, lambda p, z, y, d: d(z**2).abs()))

@@ -71,10 +71,7 @@ class EvalTeacher(plugins.SupervisedPlugin):
 PAIRS = {
     "naive": ({}, list),
     "gem": ({"memory_per_task": 48}, lambda: [plugins.GEMPlugin(48, 0.5)]),
-    "agem": (
-        {"memory_per_task": 48, "memory_batch": 96, "tasks": "1,2"},
-        lambda: [plugins.AGEMPlugin(48, 48)],
-    ),
+    "agem": ({"memory_per_task": 48, "memory_batch": 96, "tasks": "1,2"}, lambda: [plugins.AGEMPlugin(48, 48)]),
     "ewc": ({"fisher": "batched", "ewc_lambda": 2000}, lambda: [plugins.EWCPlugin(1000)]),  # theirs has no ½
     "lwf": ({"lwf_alpha": 5}, lambda: [plugins.LwFPlugin(5, 2), EvalTeacher()]),
 }
@@ -107,12 +104,7 @@ def test_whole_runs_end_with_avalanches_weights(quick, name, monkeypatch):
     sets = [_make_taskaware_tensor_classification_dataset(*pair, task_labels=0) for pair in tensors]
     optimizer = torch.optim.Adam(theirs.parameters(), 1e-3)
     trainer = SupervisedTemplate(
-        model=theirs,
-        optimizer=optimizer,
-        train_mb_size=48,
-        train_epochs=4,
-        plugins=their_plugins(),
-        evaluator=None,
+        model=theirs, optimizer=optimizer, train_mb_size=48, train_epochs=4, plugins=their_plugins(), evaluator=None
     )
     for experience in benchmark_from_datasets(train=sets).train_stream:
         experience.task_labels = [0]

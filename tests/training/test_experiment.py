@@ -135,11 +135,7 @@ def test_the_slope_recovers_a_known_temperature_despite_huge_logits():
 
 
 def test_no_batch_holds_a_single_image():
-    assert [[len(b) for b in split_batches(torch.arange(n), 4)] for n in (8, 9, 10)] == [
-        [4, 4],
-        [4, 5],
-        [4, 4, 2],
-    ]
+    assert [[len(b) for b in split_batches(torch.arange(n), 4)] for n in (8, 9, 10)] == [[4, 4], [4, 5], [4, 4, 2]]
 
 
 def test_studies_agree_with_the_run(run, stored_runs, quick):

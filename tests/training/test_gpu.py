@@ -35,12 +35,7 @@ def test_a_pass_on_flat_weights_equals_the_models_own(device):
 @needs_cuda
 @pytest.mark.parametrize("strategy", ["naive", "cumulative", "ewc", "replay", "gem"])
 def test_a_gpu_run_repeats_exactly_when_continued(quick, strategy):
-    settings = quick | {
-        "device": "auto",
-        "model": "efficientnet_b0",
-        "pretrained": False,
-        "strategy": strategy,
-    }
+    settings = quick | {"device": "auto", "model": "efficientnet_b0", "pretrained": False, "strategy": strategy}
     whole = api.train(**settings)
     continued = api.resume(api.train(**settings, tasks="1,2")["run"], tasks="1,2,3")
     assert "CUDA" in whole["device"]

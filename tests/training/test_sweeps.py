@@ -19,10 +19,7 @@ def trained_stages(monkeypatch):
 def test_the_first_task_is_shared_with_identical_results_and_nothing_runs_twice(quick, trained_stages):
     grid = {"strategy": ["ewc", "gem", "si"]}
     results = api.sweep(**quick, grid=grid, seeds=2)
-    assert [(r["config"]["strategy"], r["config"]["seed"]) for r in results[2:4]] == [
-        ("si", 123),
-        ("ewc", 124),
-    ]
+    assert [(r["config"]["strategy"], r["config"]["seed"]) for r in results[2:4]] == [("si", 123), ("ewc", 124)]
     assert trained_stages.count(0) == 4  # for each seed: once for all, and once for SI, which takes part in it
     assert api.sweep(**quick, grid=grid, seeds=2) == results and len(trained_stages) == 16
     alone = api.train(**quick, strategy="gem")

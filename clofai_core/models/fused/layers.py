@@ -187,12 +187,7 @@ def _norm_backward(
 ) -> tuple[Tensor, None, Tensor, Tensor]:
     sums = kernels.total(sums)
     kernels.norm_backward(x, norm, sums, ctx.share, dz)
-    return (
-        torch.from_numpy(dz),
-        None,
-        torch.from_numpy(sums[1] * norm[INVERSE_STD]),
-        torch.from_numpy(sums[0]),
-    )
+    return (torch.from_numpy(dz), None, torch.from_numpy(sums[1] * norm[INVERSE_STD]), torch.from_numpy(sums[0]))
 
 
 def _batch_norm(x: Tensor, layer: Any) -> Tensor:
