@@ -2,11 +2,23 @@
 
 import json
 import os
+import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+
+def patiently(action: Callable[..., Result], *arguments: object) -> Result:
+    """Windows denies a rename while a reader has the file open, and a read during the rename. Neither lasts."""
+    for pause in (0.001, 0.005, 0.02, 0.1, 0.4):
+        with suppress(PermissionError):
+            return action(*arguments)
+        time.sleep(pause)
+    return action(*arguments)
 
 
 @contextmanager
@@ -17,7 +29,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
-        draft.replace(path)
+        patiently(draft.replace, path)
     finally:
         draft.unlink(missing_ok=True)
 

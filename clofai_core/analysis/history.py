@@ -1,8 +1,7 @@
 """A run as its events tell it. Live and finished runs are read alike."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,8 @@ import numpy as np
 from clofai_core.analysis.metrics import summarise
 from clofai_core.errors import ClofaiError
 from clofai_core.runs.config import Config
-from clofai_core.runs.events import Event, read_events
-from clofai_core.runs.store import Run, State
+from clofai_core.runs.events import Event, Reading, read_on
+from clofai_core.runs.store import Run, State, list_runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +27,32 @@ class History:
 
     @classmethod
     def of(cls, events: list[Event]) -> "History":
-        kinds = {kind: [e for e in events if e["kind"] == kind] for kind in ("begin", "step", "probe", "stage")}
-        starts = [event for event in events if event["kind"] == "start"]
-        if not starts:
+        """Raises ValueError or IndexError if the events cannot be those of one run."""
+        if not events:
             return cls()
+        kinds: dict[str, list[Event]] = {kind: [] for kind in ("start", "begin", "step", "probe", "stage")}
+        for event in events:
+            begun = len(kinds["begin"]) - len(kinds["stage"]) == (event["kind"] not in ("start", "begin"))
+            if event["stage"] != len(kinds["stage"]) or not begun:
+                raise ValueError("An event is out of order.")
+            kinds[event["kind"]].append(event)
+        starts = kinds.pop("start")
         for start in starts:
             for stage, row in enumerate(start["retested"]):
                 kinds["stage"][stage] = kinds["stage"][stage] | row
-        return cls(starts[-1]["data"], starts[-1]["device"], *kinds.values())
+        history = cls(starts[-1]["data"], starts[-1]["device"], *kinds.values())
+        history._check_lengths()
+        return history
+
+    def _check_lengths(self) -> None:
+        rows = [self.data["test_counts"], self.data["fingerprints"]]
+        latest = [*self.stages, *filter(None, [self.provisional])]
+        rows += [event[key] for event in latest for key in ("accuracy", "real", "fake")]
+        if any(len(row) != len(self.tasks) for row in rows) or len(self.begins) > len(self.tasks):
+            raise ValueError("A row does not have one figure a task.")
+        for step in self.steps[-1:]:
+            if list(map(len, step["weights"])) != [len(stage["fisher"]) for stage in self.stages[: step["stage"]]]:
+                raise ValueError("The moving weights are not those of the Fisher rows.")
 
     @property
     def tasks(self) -> list[str]:
@@ -43,12 +60,10 @@ class History:
 
     def table(self, events: list[Event], key: str) -> np.ndarray:
         """[events, tasks]. Tasks that were added after an event are NaN."""
-        rows = np.full((len(events), len(self.tasks)), np.nan)
-        for row, event in zip(rows, events, strict=True):
-            row[: len(event[key])] = event[key]
-        return rows
+        blank = [np.nan] * len(self.data.get("tasks", []))
+        return np.array([e[key] + blank[len(e[key]) :] for e in events], float).reshape(len(events), len(blank))
 
-    @property
+    @cached_property
     def matrix(self) -> np.ndarray:
         """R[t, i]: the accuracy on task i after stage t."""
         return self.table(self.stages, "accuracy")
@@ -103,6 +118,10 @@ class Overview:
         data = self.history.data.get("name") or Path(self.config.data).name
         return f"{self.name or self.config.strategy} · {data} · {self.run.id}"
 
+    @property
+    def short_title(self) -> str:
+        return f"{self.name or self.config.strategy} ({self.run.id[-6:]})"
+
     def result(self) -> dict[str, Any]:
         """What `--json` prints."""
         history = self.history
@@ -124,24 +143,35 @@ def overview(run: Run, *, steps: bool = False) -> Overview:
     """With `steps`, the history holds the losses and the moving weights too."""
     state = run.state()  # read first: if it says finished, the events read after it are complete
     try:
-        version = None
-        with suppress(FileNotFoundError):
-            stat = run.log.stat()
-            version = stat.st_size, stat.st_mtime_ns
-        history = (_whole if steps else _brief)(run.log, version, steps)
+        history = (_whole if steps else _brief)(run.log).history()
         label = run.read("label")
         return Overview(run, state, run.config, history, str(label.get("name", "")), str(label.get("notes", "")))
     except (ClofaiError, OSError) as error:
         return Overview(run, State("damaged", str(error)), Config(), History())
 
 
-def _read(log: Path, version: object, steps: bool) -> History:
-    try:
-        history = History.of(read_events(log, without=() if steps else ("step",)))
-        _ = history.metrics, history.seconds_left
-    except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise ClofaiError(f"Run {log.parent.name} is damaged: its events do not fit together.") from error
-    return history
+def overviews() -> list[Overview]:
+    """Of every stored run, newest first."""
+    return [overview(run) for run in list_runs()]
 
 
-_brief, _whole = lru_cache(maxsize=8192)(_read), lru_cache(maxsize=32)(_read)
+class _Follower:
+    """Parses each line of a log once, however many tabs watch it grow."""
+
+    def __init__(self, log: Path, without: tuple[str, ...] = ()) -> None:
+        self.log, self.without = log, without
+        self.latest = Reading(), History()
+
+    def history(self) -> History:
+        earlier, history = self.latest
+        if (reading := read_on(self.log, earlier, self.without)) is not earlier:
+            try:
+                history = History.of(reading.events)
+                _ = history.metrics
+            except (IndexError, ValueError) as error:
+                raise ClofaiError(f"Run {self.log.parent.name} is damaged: its events do not fit together.") from error
+            self.latest = reading, history
+        return history
+
+
+_brief, _whole = lru_cache(8192)(partial(_Follower, without=("step",))), lru_cache(32)(_Follower)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from clofai_core.data import MAX_SIZE, NAMED
 from clofai_core.errors import ClofaiError
 from clofai_core.models.catalogue import MODELS, TIMM, build_detector, has_pretrained_weights, is_always_frozen
 from clofai_core.progress import Progress, silent
@@ -32,7 +33,7 @@ class Config:
     data: str = setting("clofai", "Data", "demo, clofai (the published dataset), or the path of a folder or zip.")
     tasks: str = setting("", "Task order", "Task names or numbers, such as 3,1,2. Empty takes all, in order.")
     image_size: int = setting(
-        0, "Image size", "The side in pixels, from 16. 0 takes a parquet benchmark's own, or else 32.", high=256
+        0, "Image size", "The side in pixels, from 16. 0 takes a parquet benchmark's own, or else 32.", high=MAX_SIZE
     )
     image_fit: str = setting(
         "auto",
@@ -92,7 +93,10 @@ SETTINGS: dict[str, Setting] = {
 
 
 def settings_of(strategy: str) -> dict[str, Setting]:
-    return SETTINGS | {setting.key: setting for setting in declaration_of(strategy).settings}
+    own = {setting.key: setting for setting in declaration_of(strategy).settings}
+    if taken := own.keys() & SETTINGS.keys():
+        raise ClofaiError(f"The strategy {strategy} declares {min(taken)}, which is a setting of every run; rename it.")
+    return SETTINGS | own
 
 
 def make_config(preset: str | None = None, **given: object) -> Config:
@@ -111,7 +115,7 @@ def make_config(preset: str | None = None, **given: object) -> Config:
 
 
 def _unknown_setting(key: str, strategy: str) -> str:
-    if owners := [name for name in strategies() if key in settings_of(name)]:
+    if owners := [name for name, it in strategies().items() if any(s.key == key for s in it.settings)]:
         return f"{key} is a setting of {' and '.join(owners)}, not of {strategy}."
     near = difflib.get_close_matches(key, settings_of(strategy), 1)
     return f"There is no setting {key!r}; " + (f"did you mean {near[0]}?" if near else "see clofai settings.")
@@ -125,7 +129,7 @@ def _settled(config: Config, given: set[str]) -> Config:
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", config.device):
         raise ClofaiError(f"device must be auto, cpu, mps, cuda or cuda:N, not {config.device!r}.")
     if 0 < config.image_size < 16:
-        raise ClofaiError(f"image_size must be from 16 to 256, not {config.image_size}.")
+        raise ClofaiError(f"image_size must be from 16 to {MAX_SIZE}, not {config.image_size}.")
     if not config.data.strip():
         raise ClofaiError("data is empty; give demo, clofai, a folder or a zip.")
     pretrained = config.pretrained and has_pretrained_weights(model)
@@ -137,7 +141,7 @@ def _settled(config: Config, given: set[str]) -> Config:
     if frozen and not (pretrained or is_always_frozen(model)):
         needs = f"{config.strategy} needs frozen features, but" if strategy.closed_form else "A frozen"
         raise ClofaiError(f"{needs} {model} without pretrained weights has only random ones to offer.")
-    data = config.data if config.data in ("demo", "clofai") else str(Path(config.data).expanduser().resolve())
+    data = config.data if config.data in NAMED else str(Path(config.data).expanduser().resolve())
     tasks = ",".join(name.strip() for name in config.tasks.split(",") if name.strip())
     return replace(config, data=data, model=model, tasks=tasks, pretrained=pretrained, frozen=frozen)
 
@@ -157,5 +161,6 @@ def load_data(config: Config, progress: Progress = silent) -> "Benchmark":
 
 
 def build_model(config: Config, size: int, *, pretrained: bool = False) -> "Detector":
-    head = "discriminants" if config.strategy == "discriminants" else "linear"
+    known = strategies().get(config.strategy)  # a run of someone else's strategy can still be scored
+    head = known.head if known else "linear"
     return build_detector(config.model, size, pretrained=pretrained, frozen=config.frozen, head=head)

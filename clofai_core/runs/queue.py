@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from filelock import FileLock
 from clofai_core.errors import ClofaiError
 from clofai_core.home import CHECKOUT, home, home_folder
 from clofai_core.runs.config import Config
-from clofai_core.runs.store import ACTIVE, Run, create_run, is_locked, list_runs
+from clofai_core.runs.locks import is_locked, lock_path
+from clofai_core.runs.store import Run, active_runs, create_run
 
 _spawning = threading.Lock()
 _workers: dict[tuple[Path, str], subprocess.Popen[bytes]] = {}
@@ -31,31 +33,34 @@ def enqueue(run: Run) -> None:
 
 def start_once(config: Config) -> Run:
     """Queue a new run, unless one just like it is queued or running: a double click starts one run."""
-    with FileLock(home_folder("locks") / "start"):
-        for run in list_runs():
-            if run.state().status in ACTIVE and run.config == config:
+    with FileLock(lock_path("start")):
+        for run in active_runs():
+            if run.config == config:
                 return run
         run = create_run(config)
         enqueue(run)
         return run
 
 
-def waiting() -> list[tuple[Run, str]]:
-    """Queued runs with their devices, oldest ticket first."""
+def waiting() -> dict[str, list[Run]]:
+    """The queued runs of each device, oldest ticket first."""
     tickets = []
-    for ticket in home_folder("queue").iterdir():
+    for ticket in home_folder("queue").glob("[!.]*"):
         with suppress(FileNotFoundError):  # taken meanwhile
             tickets.append((ticket.stat().st_mtime_ns, ticket.name, ticket.read_text(encoding="utf-8")))
-    return [(Run(home() / "runs" / name), device) for _, name, device in sorted(tickets) if device]
+    runs: dict[str, list[Run]] = defaultdict(list)
+    for _, name, device in sorted(tickets):
+        runs[device].append(Run(home() / "runs" / name))
+    return runs
 
 
 def worker_lock(device: str) -> Path:
-    return home_folder("locks") / f"worker-{device.replace(':', '')}"
+    return lock_path(f"worker-{device}")
 
 
 def serve_queue() -> None:
     """See that every queued run has a worker, also after a restart."""
-    for device in {device for _, device in waiting()}:
+    for device in filter(None, waiting()):  # a ticket is empty while it is being written
         ensure_worker(device)
 
 
@@ -65,10 +70,10 @@ def ensure_worker(device: str) -> None:
         last = _workers.get((home(), device))
         if (last and last.poll() is None) or is_locked(worker_lock(device)):
             return
-        log = home_folder("logs") / f"worker-{device.replace(':', '')}.log"
+        log = home_folder("logs") / f"{worker_lock(device).name}.log"
         if last and (last.returncode or 0) > 0:  # it crashed, and the next would too
             del _workers[home(), device]
-            for run in (run for run, wanted in waiting() if wanted == device):
+            for run in waiting()[device]:
                 with suppress(ClofaiError), run.claimed():
                     run.set_state("failed", f"The worker could not start; {log} has the cause.")
                     run.ticket.unlink(missing_ok=True)

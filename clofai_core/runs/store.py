@@ -9,15 +9,17 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
+import msgspec
 from filelock import FileLock, Timeout
 
-from clofai_core.atomic import write_json
+from clofai_core.atomic import patiently, write_json
 from clofai_core.errors import ClofaiError
 from clofai_core.home import home, home_folder
 from clofai_core.runs.config import Config
 from clofai_core.runs.events import Event, read_events
+from clofai_core.runs.locks import is_locked, lock_path
 
 if TYPE_CHECKING:
     from clofai_core.data.benchmark import Benchmark
@@ -31,8 +33,11 @@ RESUMABLE = ("stopped", "interrupted", "failed")
 class State:
     status: str  # queued, running, finished, stopped, failed, interrupted or damaged
     message: str = ""  # the cause of a failure, or what an active run is busy with
-    fraction: float = 0  # of that business
+    fraction: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0  # of that business
     holder: str = ""  # the lock of the sweep in which a queued run waits its turn
+
+
+INTERRUPTED = State("interrupted", "Its process ended without notice, as when it is killed or memory runs out.")
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,10 @@ class Run:
                 f"Run {self.id} is in format {stored['format']}, and this version reads up to {FORMAT}; "
                 "upgrade CLOFAI Lab."
             )
-        return Config.from_flat(stored["config"])
+        try:
+            return msgspec.convert(vars(Config.from_flat(stored["config"])), Config)
+        except msgspec.ValidationError as error:
+            raise ClofaiError(f"Run {self.id} is damaged: config.json holds a value of the wrong type.") from error
 
     def reconfigure(self, config: Config) -> None:
         self.write("config", {"format": FORMAT, "config": config.flat()})
@@ -107,10 +115,10 @@ class Run:
     def read(self, name: str) -> dict[str, Any]:
         """One of the run's JSON files; empty if it is not there."""
         try:
-            return dict(json.loads((self.folder / f"{name}.json").read_bytes()))
+            return dict(json.loads(patiently((self.folder / f"{name}.json").read_bytes)))
         except FileNotFoundError:
             return {}
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, RecursionError) as error:
             raise ClofaiError(f"Run {self.id} is damaged: {name}.json is not valid.") from error
 
     def report(self, name: str) -> dict[str, Any]:
@@ -128,22 +136,31 @@ class Run:
         """A run that says it is active, but that no process holds and no queue lists, was interrupted."""
         try:
             _ = self.config
-            state = State(**self.read("state"))
+            state = self._stored_state()
             if state.status in ACTIVE and not self._is_attended(state):
-                state = State(**self.read("state"))  # it may have ended just now
-                return State("interrupted") if state.status in ACTIVE else state
-        except ClofaiError as error:
+                state = self._stored_state()  # it may have ended just now
+                return INTERRUPTED if state.status in ACTIVE else state
+        except (ClofaiError, OSError) as error:
             return State("damaged", str(error))
-        except TypeError:
-            return State("interrupted")
         return state
 
+    def _stored_state(self) -> State:
+        try:
+            return msgspec.convert(self.read("state"), State)
+        except msgspec.ValidationError:
+            return INTERRUPTED
+
     def _is_attended(self, state: State) -> bool:
-        waits_in_sweep = state.holder.isalnum() and is_locked(home_folder("locks") / state.holder)
-        return self.ticket.exists() or waits_in_sweep or is_locked(self._lock)
+        waits = self.ticket.exists() or (state.holder.isalnum() and is_locked(lock_path(state.holder)))
+        return (waits and state.status == "queued") or is_locked(self._lock)
 
     def set_state(self, status: str, message: str = "", fraction: float = 0, holder: str = "") -> None:
-        self.write("state", asdict(State(status, message, fraction, holder)))
+        state = asdict(State(status, message, min(1, fraction), holder))
+        try:
+            self.write("state", state)
+        except OSError:  # on a full disk, the old state's room will do
+            (self.folder / "state.json").unlink(missing_ok=True)
+            self.write("state", state)
 
     @property
     def ticket(self) -> Path:
@@ -152,7 +169,7 @@ class Run:
 
     @property
     def _lock(self) -> Path:
-        return home_folder("locks") / f"run-{self.id}"
+        return lock_path(f"run-{self.id}")
 
     @contextmanager
     def claimed(self, patience: float = 1) -> Iterator[None]:
@@ -188,19 +205,13 @@ class Run:
         gone = self.folder.with_name(f".{self.id}.deleted")
         try:
             with self.claimed(patience=60):
-                self.folder.rename(gone)
+                patiently(self.folder.rename, gone)
         except ClofaiError:
             if self.folder.is_dir():  # otherwise someone else has deleted it
                 raise
         shutil.rmtree(gone, ignore_errors=True)
-
-
-def is_locked(path: Path) -> bool:
-    try:
-        with FileLock(path, timeout=0):
-            return False
-    except Timeout:
-        return True
+        with suppress(OSError):  # whoever still waits for it will find the run deleted
+            self._lock.unlink()
 
 
 def new_id() -> str:
@@ -236,6 +247,10 @@ def list_runs() -> list[Run]:
     """Newest first."""
     folders = (home() / "runs").glob("[!.]*/")
     return [Run(folder) for folder in sorted(folders, reverse=True)]
+
+
+def active_runs() -> dict[Run, State]:
+    return {run: state for run in list_runs() if (state := run.state()).status in ACTIVE}
 
 
 def find_run(wanted: "str | Run") -> Run:

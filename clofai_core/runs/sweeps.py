@@ -10,9 +10,9 @@ from itertools import product
 from filelock import FileLock
 
 from clofai_core.errors import ClofaiError
-from clofai_core.home import home_folder
 from clofai_core.progress import Progress, silent
 from clofai_core.runs.config import Config, load_data, make_config
+from clofai_core.runs.locks import lock_path
 from clofai_core.runs.queue import enqueue
 from clofai_core.runs.store import RESUMABLE, Run, create_run, list_runs
 
@@ -43,7 +43,7 @@ def gather_runs(configs: Sequence[Config], progress: Progress = silent) -> list[
     fingerprints = {_data_of(config): config for config in configs}
     content = {key: load_data(config, progress).fingerprint for key, config in fingerprints.items()}
     wanted = {_identity(config): content[_data_of(config)] for config in configs}
-    with FileLock(home_folder("locks") / "sweep"):
+    with FileLock(lock_path("sweep")):
         found: dict[object, Run] = {}
         for run in list_runs():
             with suppress(ClofaiError):
@@ -58,13 +58,15 @@ def gather_runs(configs: Sequence[Config], progress: Progress = silent) -> list[
 def reserved(runs: Sequence[Run]) -> Iterator[None]:
     """Show runs as queued while this process works through them, and as interrupted if it dies."""
     holder = f"sweep{secrets.token_hex(4)}"
-    with FileLock(home_folder("locks") / holder):
+    with FileLock(lock_path(holder)):
         for run in runs:
             if run.state().status in RESUMABLE:
                 with suppress(ClofaiError), run.claimed():
                     run.stop_request.unlink(missing_ok=True)
                     run.set_state("queued", "Waiting its turn in a sweep", holder=holder)
         yield
+    with suppress(OSError):
+        lock_path(holder).unlink()
 
 
 def queue_missing(configs: Sequence[Config], progress: Progress = silent) -> list[Run]:

@@ -9,29 +9,38 @@ from hypothesis import strategies as st
 
 from clofai_core import api
 from clofai_core.errors import ClofaiError
-from clofai_core.runs.events import EventLog, read_events
+from clofai_core.runs.events import EventLog, Reading, read_events, read_on
+from clofai_core.runs.recorded import recorded_runs
 from clofai_core.runs.store import find_run
+
+
+def start(log, stage=0, device="cpu"):
+    data = recorded_runs()[0].data()
+    log.write("start", stage=stage, device=device, data=data, retested=[])
 
 
 @given(st.lists(st.text(), min_size=1, max_size=6), st.floats(0, 1))
 def test_a_log_cut_anywhere_keeps_its_whole_events_and_can_go_on(texts, share):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "events.jsonl")
-        for text in texts:
-            EventLog(path).write("step", stage=0, text=text)
+        for stage, text in enumerate(texts):
+            start(EventLog(path), stage, text)
         kept = path.read_bytes()[: int(share * path.stat().st_size)]
         path.write_bytes(kept)
         whole = texts[: kept.count(b"\n")]
-        assert [event["text"] for event in read_events(path)] == whole
-        EventLog(path).write("step", stage=0, text="next")
-        assert [event["text"] for event in read_events(path)] == [*whole, "next"]
+        reading = read_on(path, Reading())
+        assert [event["device"] for event in reading.events] == whole
+        start(EventLog(path), len(texts), "next")
+        assert [event["device"] for event in read_events(path)] == [*whole, "next"]
+        assert read_on(path, reading).events == read_events(path)
 
 
 def test_a_restart_withdraws_the_stage_that_was_cut(tmp_path):
     log = EventLog(tmp_path / "events.jsonl")
-    for kind, stage in [("start", 0), ("stage", 0), ("step", 1), ("start", 1), ("probe", 1)]:
-        log.write(kind, stage=stage)
-    assert [event["kind"] for event in read_events(log.path)] == ["start", "stage", "start", "probe"]
+    for stage, step in [(0, 10), (1, 20), (1, 30)]:
+        start(log, stage)
+        log.write("begin", stage=stage, step=step, steps=1, seconds=0)
+    assert [event.get("step") for event in read_events(log.path)] == [None, 10, None, 30]
 
 
 @pytest.mark.parametrize("name", ["config.json", "state.json", "label.json", "events.jsonl"])

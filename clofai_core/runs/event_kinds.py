@@ -1,0 +1,84 @@
+"""The fields of each kind of event. docs/run-format.md says what they mean."""
+
+from typing import Annotated, TypedDict
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+Count = Annotated[int, Meta(ge=0)]
+Positive = Annotated[int, Meta(ge=1)]
+
+
+class Data(TypedDict):
+    name: str
+    fingerprint: str
+    size: Positive
+    fit: str
+    source_sides: tuple[int, int]
+    notes: list[str]
+    skipped: list[str]
+    tasks: list[str]
+    fingerprints: list[str]
+    test_counts: list[tuple[Count, Count]]
+
+
+class Row(TypedDict, total=False):
+    accuracy: list[float]
+    real: list[float]
+    fake: list[float]
+    auc: list[float]
+
+
+class Limits(TypedDict):
+    real: float
+    fake: float
+
+
+class FisherRow(TypedDict):
+    layer: str
+    index: list[int]
+    position: Count
+    fisher: float
+    value: float
+    scale: float
+
+
+class Kind(Struct, tag_field="kind", tag=str.lower):
+    stage: Count
+
+
+class Start(Kind):
+    device: str
+    data: Data
+    retested: list[Row]
+
+
+class Begin(Kind):
+    step: Count
+    steps: Positive
+    seconds: float
+
+
+class Step(Kind):
+    step: Count
+    seconds: float
+    loss: float
+    weights: list[list[float]]
+
+
+class Probe(Kind):
+    step: Count
+    accuracy: list[float]
+    real: list[float]
+    fake: list[float]
+
+
+class Stage(Probe):
+    seconds: float
+    auc: list[float]
+    slope: float
+    novelty_limits: Limits
+    calibration_error: float
+    histogram: tuple[list[Count], list[Count]]
+    bytes_kept: Count
+    fisher: list[FisherRow]
+    confusion: list[list[Count]] | UnsetType = UNSET
