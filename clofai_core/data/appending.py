@@ -4,10 +4,11 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from clofai_core.data import NAMED
 from clofai_core.data.benchmark import Benchmark
 from clofai_core.data.files import list_files
 from clofai_core.data.parquet import append_task
-from clofai_core.data.sources import NAMED, load_benchmark, locate
+from clofai_core.data.sources import load_benchmark, locate
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Progress, silent
 

@@ -17,7 +17,6 @@ from clofai_core.data.threads import map_files
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Progress
 
-MAX_SIZE = 256
 DEFAULT_SIZE = 32
 # The sum of the JPEG standard's luminance table, which encoders scale by the quality setting.
 _STANDARD_TABLE_SUM = 3688
@@ -70,7 +69,7 @@ def decode_into(folder: Path, listing: Listing, split_seed: int, progress: Progr
         "tasks": [tasks[name].finish(name, listing.skipped) for name in sorted(tasks, key=natural)],
         **{key: getattr(listing, key) for key in ("size", "fit", "notes", "skipped")},
     }
-    (folder / "index.json").write_text(json.dumps(index), encoding="utf-8")
+    (folder / "index.json").write_text(json.dumps(index, ensure_ascii=False), "utf-8", errors="replace")
 
 
 def open_decoded(folder: Path, name: str) -> Benchmark:

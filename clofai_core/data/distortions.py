@@ -1,19 +1,18 @@
 """What happens to pictures on their way through the world. Used to test robustness, and to train for it."""
 
-import io
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from PIL import Image, ImageFilter
 
+from clofai_core.data.images import recompressed
+
 Distortion = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
 def _jpeg(quality: int, pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    stream = io.BytesIO()
-    Image.fromarray(pixels).save(stream, "JPEG", quality=quality)
-    return np.asarray(Image.open(stream, formats=["JPEG"]))
+    return np.asarray(recompressed(pixels, quality=quality))
 
 
 def _rescale(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -1,17 +1,15 @@
 """Everyday edits, at random strengths, after which a real photo is still real."""
 
-import io
-
 import numpy as np
 from PIL import Image, ImageFilter
+
+from clofai_core.data.images import recompressed
 
 RESAMPLERS = (Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS)
 
 
 def _recompressed(image: Image.Image, random: np.random.Generator) -> Image.Image:
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=int(random.integers(70, 101)), subsampling=int(random.choice((0, 2))))
-    return Image.open(file)
+    return recompressed(image, quality=int(random.integers(70, 101)), subsampling=int(random.choice((0, 2))))
 
 
 def _softened(image: Image.Image, random: np.random.Generator) -> Image.Image:

@@ -4,6 +4,7 @@ import io
 import warnings
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pi_heif
@@ -23,6 +24,16 @@ GRID = 16  # crops start on this grid, which keeps JPEG blocks and upsampling pa
 
 pi_heif.register_heif_opener()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is stricter
+
+
+def encode(pixels: np.ndarray | Image.Image, kind: str = "PNG", **options: Any) -> bytes:
+    stream = io.BytesIO()
+    (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(stream, kind, **options)
+    return stream.getvalue()
+
+
+def recompressed(pixels: np.ndarray | Image.Image, **jpeg_options: int) -> Image.Image:
+    return Image.open(io.BytesIO(encode(pixels, "JPEG", **jpeg_options)), formats=["JPEG"])
 
 
 def image_files(folder: Path) -> list[Path]:

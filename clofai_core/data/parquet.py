@@ -1,6 +1,5 @@
 """CLOFAI's schema: parquet files with the columns image, label and task, named after their split."""
 
-import io
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -10,13 +9,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from PIL import Image
 
 from clofai_core.atomic import replacing
+from clofai_core.data import MAX_SIZE
 from clofai_core.data.benchmark import CLASSES, FAKE, REAL, SPLITS, Split, Task
-from clofai_core.data.decoding import MAX_SIZE, Listing, Record
+from clofai_core.data.decoding import Listing, Record
 from clofai_core.data.files import File, list_files, natural
-from clofai_core.data.images import decode, fit
+from clofai_core.data.images import decode, encode, fit
 from clofai_core.data.labels import class_named, split_named
 from clofai_core.errors import ClofaiError
 
@@ -106,16 +105,10 @@ def _write_split(path: Path, split: Split, task: str, fit: str) -> None:
         for start in range(0, len(split), 500):
             part = slice(start, start + 500)
             rows = [
-                {"image": {"bytes": _png(pixels)}, "label": int(label), "task": task}
+                {"image": {"bytes": encode(pixels)}, "label": int(label), "task": task}
                 for pixels, label in zip(split.images[part], split.labels[part], strict=True)
             ]
             writer.write_table(pa.Table.from_pylist(rows, schema))
-
-
-def _png(pixels: np.ndarray) -> bytes:
-    stream = io.BytesIO()
-    Image.fromarray(pixels).save(stream, "PNG")
-    return stream.getvalue()
 
 
 def _split_of(file: File) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from clofai_core.data import NAMED
 from clofai_core.data.benchmark import Benchmark
 from clofai_core.data.decoding import decode_into, open_decoded
 from clofai_core.data.files import in_natural_order, list_files
@@ -17,13 +18,14 @@ from clofai_core.home import home_folder
 from clofai_core.progress import Progress, silent
 
 DEMO = Path(__file__).parent / "demo"
-NAMED = ("demo", "clofai")
 DECODER_VERSION = 1  # raise it when decoding changes, so that old caches are not reused
 
 
 def locate(source: str | Path, progress: Progress = silent) -> Path:
     if source in NAMED:
         return DEMO if source == "demo" else download_published(progress)
+    if not str(source).strip():
+        raise ClofaiError("Give the path of a folder or zip.")
     if not (path := Path(source).expanduser().resolve()).exists():
         raise ClofaiError(f"There is no dataset at {source}; give demo, clofai, a folder or a zip.")
     return path

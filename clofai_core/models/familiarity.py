@@ -1,5 +1,6 @@
 """Whether an image is like those that a run learned from. It withholds verdicts and never changes a score."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import torch
@@ -43,9 +44,10 @@ class Familiarity(nn.Module):
         for images in map(torch.from_numpy, edited(chosen, int(torch.randint(2**31, ())))):
             self.edited.add(Gaussian.of(self._model[0].encode(images) if self.borrowed else block_spectra(images)))
 
-    def learn(self, images: Tensor, labels: Tensor) -> None:
-        """Call it after the model has learned the task."""
+    def learn(self, sample: Callable[[], tuple[Tensor, Tensor]]) -> None:
+        """Call it after the model has learned the task, with a way to get images and labels of that task."""
         if self.own is not None:
+            images, labels = sample()
             self.own.learn(block_spectra(images), labels)
         self.against_edited.solve(self.sources.fakes, self.edited)
         self.__dict__.pop("_gaussians", None)

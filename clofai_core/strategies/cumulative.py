@@ -16,4 +16,5 @@ class Cumulative(Strategy):
         return Examples([part for task in learner.tasks_so_far() for part in task.parts])
 
     def bytes_kept(self, learner: Learner) -> int:
-        return sum(inputs.nbytes + len(labels) for inputs, labels in self.training_set(learner).parts)
+        each = learner.task.parts[0][0][0].nbytes + 1  # an input and its label
+        return each * sum(len(learner.feed.trained(stage)) for stage in range(learner.stage + 1))

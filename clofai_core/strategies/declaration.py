@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from clofai_core.settings import Setting
 
-__all__ = ["EWC_LAMBDA", "MEMORY", "MEMORY_BATCH", "Declaration", "Setting", "replace"]
+__all__ = ["EWC_LAMBDA", "MEMORY", "MEMORY_BATCH", "Declaration", "Setting", "replace", "stiffness"]
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,11 @@ class Declaration:
     citation: str
     settings: tuple[Setting, ...] = ()
     closed_form: bool = False  # it solves for the head on frozen features, and takes no gradient steps
+    head: str = "linear"  # or discriminants
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.settings, tuple | list) or not all(isinstance(s, Setting) for s in self.settings):
+            raise TypeError("its settings must be a tuple, such as (Setting(...),) with the comma")
 
 
 MEMORY = (
@@ -38,11 +43,10 @@ MEMORY_BATCH = Setting(
     "memory_batch", 64, "Memory batch", "How many stored images are drawn at each step.", low=2, high=4096
 )
 
-EWC_LAMBDA = Setting(
-    "ewc_lambda",
-    1e5,
-    "Stiffness λ",
-    "How strongly important weights are pulled back to their old values. At 0 this is naive training.",
-    high=1e15,
-    dial=(0, 1e1, 1e3, 1e4, 1e9),
-)
+
+def stiffness(key: str, default: float, dial: tuple[float, ...]) -> Setting:
+    help = "How strongly important weights are pulled back to their old values. At 0 this is naive training."
+    return Setting(key, default, "Stiffness λ", help, high=1e15, dial=dial)
+
+
+EWC_LAMBDA = stiffness("ewc_lambda", 1e5, (0, 1e1, 1e3, 1e4, 1e9))

@@ -9,6 +9,7 @@ STRATEGY = Declaration(
     "overwritten, no image is kept, and it can name a fake's generator.",
     "After Fisher, 1936, and Hayes and Kanan, 2020, arXiv:1909.01520",
     closed_form=True,
+    head="discriminants",
 )
 
 

@@ -3,22 +3,13 @@
 from clofai_core.models.importance import output_sensitivity
 from clofai_core.strategies.anchoring import Anchored
 from clofai_core.strategies.base import Learner
-from clofai_core.strategies.declaration import Declaration, Setting
+from clofai_core.strategies.declaration import Declaration, stiffness
 
 STRATEGY = Declaration(
     "Memory Aware Synapses",
     "Protects the weights that the output is most sensitive to. Needs no labels and keeps no images.",
     "Aljundi et al., 2018, arXiv:1711.09601",
-    (
-        Setting(
-            "mas_lambda",
-            1.0,
-            "Stiffness λ",
-            "How strongly important weights are pulled back to their old values.",
-            high=1e15,
-            dial=(0, 0.01, 0.1, 1, 100),
-        ),
-    ),
+    (stiffness("mas_lambda", 1.0, (0, 0.01, 0.1, 1, 100)),),
 )
 
 

@@ -24,46 +24,66 @@ PAPER_STRATEGIES = ("naive", "cumulative", "ewc", "replay", "gem")
 
 
 def strategies() -> dict[str, Declaration]:
-    """Every strategy by name, the paper's five first."""
-    files = sorted((home() / "strategies").glob("*.py"))
-    added = {file.stem: _declared(file, file.stat().st_mtime_ns) for file in files}
-    return _built_in() | {name: it for name, it in added.items() if it and name not in _built_in()}
+    """Every usable strategy by name, the paper's five first."""
+    return _built_in() | {name: it for name, it in _added().items() if isinstance(it, Declaration)}
+
+
+def refused_strategies() -> dict[str, str]:
+    """Why each of the user's other files cannot be used. One of them never keeps the rest from working."""
+    return {name: it for name, it in _added().items() if isinstance(it, str)}
 
 
 def declaration_of(name: str) -> Declaration:
-    found = _built_in().get(name) or strategies().get(name)
-    if found is None:
-        raise ClofaiError(f"There is no strategy {name!r}; choose from {', '.join(strategies())}.")
-    return found
+    if found := _built_in().get(name) or strategies().get(name):
+        return found
+    unknown = f"There is no strategy {name!r}; choose from {', '.join(strategies())}."
+    raise ClofaiError(refused_strategies().get(name, unknown))
 
 
 def strategy_class(name: str) -> type["Strategy"]:
     from clofai_core.strategies.base import Strategy
 
+    declaration_of(name)
     module = f"{__package__}.{name}"
     if name in _built_in():
         members = vars(importlib.import_module(module))
     else:
-        members = runpy.run_path(str(home() / "strategies" / f"{name}.py"), run_name=module)
-    for member in members.values():
-        if isinstance(member, type) and issubclass(member, Strategy) and member.__module__ == module:
-            return member
-    raise ClofaiError(f"{name}.py defines no subclass of Strategy.")
+        members = runpy.run_path(str(added_files()[name]), run_name=module)
+    own = [m for m in members.values() if isinstance(m, type) and issubclass(m, Strategy) and m.__module__ == module]
+    if not own:
+        raise ClofaiError(f"{name}.py defines no subclass of Strategy.")
+    return own[-1]  # any before it are its bases
+
+
+def added_files() -> dict[str, Path]:
+    return {file.stem.casefold(): file for file in sorted((home() / "strategies").glob("[!._]*.py"))}
+
+
+def _added() -> dict[str, Declaration | str]:
+    found: dict[str, Declaration | str] = {}
+    for name, file in added_files().items():
+        try:
+            if name in _built_in():
+                raise ValueError("a built-in strategy has that name")
+            declared = _declared(file.read_bytes())
+            if not isinstance(declared, Declaration):
+                raise ValueError("it has no STRATEGY = Declaration(...)")
+            found[name] = declared
+        except Exception as error:  # the user's own code may raise anything
+            found[name] = f"The strategy in {file} cannot be used: {error}."
+    return found
 
 
 @cache
 def _built_in() -> dict[str, Declaration]:
     names = dict.fromkeys([*PAPER_STRATEGIES, *sorted(file.stem for file in BUILT_IN.glob("*.py"))])
-    return {name: found for name in names if (found := _declared(BUILT_IN / f"{name}.py", 0))}
+    return {name: found for name in names if (found := _declared((BUILT_IN / f"{name}.py").read_bytes()))}
 
 
 @cache
-def _declared(file: Path, modified: int) -> Declaration | None:
-    try:
-        for statement in ast.parse(file.read_bytes()).body:
-            if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == "STRATEGY":
-                code = compile(ast.Expression(statement.value), file, "eval")
-                return eval(code, dict(vars(declaration)))
-    except (SyntaxError, NameError, TypeError) as error:
-        raise ClofaiError(f"The declaration in {file} cannot be read: {error}.") from error
+def _declared(source: bytes) -> Declaration | None:
+    for statement in ast.parse(source, "its text").body:
+        match statement:
+            case ast.Assign([ast.Name("STRATEGY")], value) | ast.AnnAssign(ast.Name("STRATEGY"), _, value) if value:
+                return eval(ast.unparse(value), dict(vars(declaration)))
     return None

@@ -6,21 +6,15 @@ import torch
 
 from clofai_core.strategies.anchoring import Anchored
 from clofai_core.strategies.base import Learner
-from clofai_core.strategies.declaration import Declaration, Setting
+from clofai_core.strategies.declaration import Declaration, Setting, stiffness
 
 STRATEGY = Declaration(
     "Synaptic Intelligence",
-    "Protects each weight by how much it lowered the loss along the path of training. Keeps no images.",
+    "Protects each weight by how much it lowered the loss along the path of training. Keeps no images. "
+    "Its λ is twice the paper's c.",
     "Zenke, Poole and Ganguli, 2017, arXiv:1703.04200",
     (
-        Setting(
-            "si_lambda",
-            10.0,
-            "Stiffness λ",
-            "How strongly important weights are pulled back to their old values. It is twice the paper's c.",
-            high=1e15,
-            dial=(0, 0.1, 1, 10, 1000),
-        ),
+        stiffness("si_lambda", 10.0, (0, 0.1, 1, 10, 1000)),
         Setting("si_damping", 1e-3, "Damping ξ", "Bounds the importance of weights that hardly moved.", 1e-12),
     ),
 )

@@ -28,7 +28,7 @@ BINS = 20
 
 def calibrate(learner: Learner, familiarity: Familiarity, test_logits: list[np.ndarray]) -> dict[str, Any]:
     model, feed, stage = learner.model, learner.feed, learner.stage
-    familiarity.learn(*feed.familiar(stage))
+    familiarity.learn(lambda: feed.familiar(stage))
     images, labels = feed.calibration(stage)
     inputs = model.encode(images)
     logits = model.logits_of(inputs)

@@ -1,5 +1,7 @@
 """What a run needs to go on after a stage, as safetensors."""
 
+import torch
+
 from clofai_core.models.weights import load_weights, read_tensors, write_tensors
 from clofai_core.runs.store import Run
 from clofai_core.training.learner import Learner
@@ -21,8 +23,6 @@ def load_checkpoint(run: Run, stage: int, learner: Learner) -> None:
         if kind == "adam":
             moments[name] = tensor
         else:  # Apple's GPUs have no float64, so such statistics stay on the CPU
-            on_device = (
-                tensor if tensor.element_size() == 8 and tensor.is_floating_point() else tensor.to(learner.device)
-            )
+            on_device = tensor if tensor.dtype == torch.float64 else tensor.to(learner.device)
             learner.strategy.kept[name.rpartition("/")[0]].append(on_device)
     learner.optimizer.load_moments(moments)

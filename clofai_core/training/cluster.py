@@ -14,11 +14,11 @@ from urllib.parse import urlsplit
 
 from clofai_core.atomic import replacing
 from clofai_core.errors import ClofaiError
-from clofai_core.home import home
 from clofai_core.progress import Progress
 from clofai_core.runs.config import load_data
 from clofai_core.runs.events import EventLog
 from clofai_core.runs.store import ACTIVE, Run
+from clofai_core.strategies.registry import added_files
 from clofai_core.training.node import Node
 
 ATTEMPTS = 3
@@ -133,7 +133,7 @@ class _Dispatch:
         EventLog(run.log)  # drops a half-written line, so that both copies of the log have one length
         run.ticket.unlink(missing_ok=True)
         files = {f"runs/{run.id}/{file.name}": file.read_bytes() for file in run.folder.glob("[!.]*")}
-        files |= {f"strategies/{f.name}": f.read_bytes() for f in (home() / "strategies").glob("*.py")}
+        files |= {f"strategies/{f.name}": f.read_bytes() for f in added_files().values()}
         self.ray.get(node.receive.remote(run.id, files))
         training = node.train.remote(self.data[benchmark.fingerprint])
         state = {"status": "running"}

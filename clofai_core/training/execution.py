@@ -12,16 +12,12 @@ from filelock import FileLock, Timeout
 from clofai_core.data.benchmark import Benchmark
 from clofai_core.devices import resolve_device
 from clofai_core.errors import ClofaiError
-from clofai_core.home import home_folder
-from clofai_core.progress import Progress, silent
+from clofai_core.progress import Progress, Stopped, silent
 from clofai_core.runs.config import load_data
+from clofai_core.runs.locks import lock_path
 from clofai_core.runs.store import ACTIVE, Run
 from clofai_core.training.experiment import Experiment
 from clofai_core.training.first_stage import FirstStage
-
-
-class _Stopped(BaseException):
-    """Not an Exception, so that no handler of errors on the way up takes it for one."""
 
 
 def execute(
@@ -33,7 +29,7 @@ def execute(
     def report(what: str, fraction: float, status: str = "running") -> None:
         nonlocal last
         if run.stop_request.exists():
-            raise _Stopped
+            raise Stopped
         if (status, what) != last[:2] or time.monotonic() - last[2] > 1:
             run.set_state(status, what, fraction)
             last = (status, what, time.monotonic())
@@ -48,14 +44,14 @@ def execute(
         with _turn(device, lambda what, fraction: report(what, fraction, "queued")):
             Experiment(run, benchmark, device, report).carry_out(first_stage)
         run.set_state("finished")
-    except _Stopped:
+    except Stopped:
         run.set_state("stopped")
     except KeyboardInterrupt:
         run.set_state("stopped")
         raise
     except Exception as error:
         cause = explain(error)
-        with suppress(OSError):  # on a full disk the run shows as interrupted instead
+        with suppress(OSError):  # if even that cannot be written, the run shows as interrupted
             run.set_state("failed", cause or f"{type(error).__name__}: {error}")
         if cause:
             raise ClofaiError(cause) from error
@@ -96,7 +92,7 @@ def explain(error: Exception) -> str | None:
 @contextmanager
 def _turn(device: torch.device, waiting: Progress) -> Iterator[None]:
     """One run a device, across the dashboard, commands and scripts that share a home."""
-    lock = FileLock(home_folder("locks") / f"device-{device.type}{device.index or 0}")
+    lock = FileLock(lock_path(f"device-{device.type}{device.index or 0}"))
     while not lock.is_locked:
         try:
             lock.acquire(timeout=0.3)

@@ -1,6 +1,5 @@
 """The one loop: learn each task, test on all of them, store a checkpoint."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from clofai_core.devices import describe_device, prepare_device
 from clofai_core.models.familiarity import Familiarity
 from clofai_core.models.weights import load_weights, write_tensors
 from clofai_core.progress import Progress
-from clofai_core.runs.config import build_model
 from clofai_core.runs.events import Event, EventLog
 from clofai_core.runs.store import Run
 from clofai_core.strategies.registry import declaration_of, strategy_class
@@ -20,7 +18,7 @@ from clofai_core.training.checkpoints import load_checkpoint, save_checkpoint
 from clofai_core.training.feed import Feed
 from clofai_core.training.first_stage import FirstStage
 from clofai_core.training.fisher_table import top_parameters
-from clofai_core.training.learner import Learner
+from clofai_core.training.learner import Learner, first_model
 from clofai_core.training.measures import auc, recalls
 from clofai_core.training.monitor import Monitor
 from clofai_core.training.seeds import seeded
@@ -36,17 +34,16 @@ class Experiment:
         self.finished = run.stages()
         run.check_unchanged(benchmark)
         prepare_device(device)
-        with seeded(config.seed, 0, "model"):
-            self.model = build_model(config, benchmark.size, pretrained=config.pretrained).to(device)
+        self.model = first_model(config, benchmark.size).to(device)
         self.feed = Feed(benchmark, config, self.model)
         strategy = strategy_class(config.strategy)(config.options)
         self.learner = Learner(model=self.model, config=config, feed=self.feed, strategy=strategy)
         self.familiarity = Familiarity(self.model)
         self.closed_form = declaration_of(config.strategy).closed_form
+        self.monitor = Monitor(self.learner, self.log, self.finished, self._heartbeat)
 
     def carry_out(self, first_stage: FirstStage | None = None) -> None:
         benchmark, done = self.benchmark, len(self.finished)
-        self.monitor = Monitor(self.learner, self.log, self.finished, self._heartbeat())
         earlier = [self._retest(event) for event in self.finished]
         if done:
             load_checkpoint(self.run, done - 1, self.learner)
@@ -60,7 +57,7 @@ class Experiment:
                 self.model.prepare(reals)
                 self.familiarity.prepare(reals)
         for stage in range(done, len(benchmark.tasks)):
-            self.progress(f"Learning {benchmark.tasks[stage].name}", stage / len(benchmark.tasks))
+            self._heartbeat(stage, 0)
             self.learner.begin(stage)
             if self.closed_form:
                 self.monitor.solving()
@@ -114,11 +111,9 @@ class Experiment:
         load_weights(self.model, self.run.weights(event["stage"]))
         return self._row(self._logits())
 
-    def _heartbeat(self) -> Callable[[float], None]:
+    def _heartbeat(self, stage: int, share: float) -> None:
         tasks = self.benchmark.tasks
-        return lambda share: self.progress(
-            f"Learning {tasks[self.learner.stage].name}", (self.learner.stage + share) / len(tasks)
-        )
+        self.progress(f"Learning {tasks[stage].name}", (stage + share) / len(tasks))
 
 
 def describe(benchmark: Benchmark) -> dict[str, Any]:

@@ -25,14 +25,14 @@ class Feed:
     def first_reals(self) -> Tensor:
         """Real training images of the first task, for a model that fits its features to them."""
         first = self.benchmark.tasks[0].train
-        reals = np.setdiff1d(np.flatnonzero(first.labels == REAL), self._held_back(0))
+        reals = np.intersect1d(np.flatnonzero(first.labels == REAL), self.trained(0))
         enough = np.random.default_rng(self.config.seed).permutation(reals)[: CHUNK_BYTES // first.images[0].nbytes]
         return torch.from_numpy(self._augmented(first.images[np.sort(enough)], 0))
 
     def train(self, stage: int) -> Examples:
         split = self.benchmark.tasks[stage].train
         if self.config.held_back:
-            split = _subset(split, self._trained(stage))
+            split = _subset(split, self.trained(stage))
         if not self.model.frozen:
             return Examples([self._placed(torch.from_numpy(split.images), split.labels)])
         step = max(1, CHUNK_BYTES // split.images[0].nbytes)
@@ -47,12 +47,12 @@ class Feed:
     def calibration(self, stage: int) -> tuple[Tensor, Tensor]:
         """Held-back images of a task, and their labels; where there are none, a sample of those trained on."""
         held_back = self._held_back(stage)
-        among, count = (held_back, 2000) if len(held_back) else (self._trained(stage), 256)
+        among, count = (held_back, 2000) if len(held_back) else (self.trained(stage), 256)
         return self._sample(stage, among, count, "calibration")
 
     def familiar(self, stage: int) -> tuple[Tensor, Tensor]:
         """A sample of the images trained on, and their labels."""
-        return self._sample(stage, self._trained(stage), 2000, "familiar")
+        return self._sample(stage, self.trained(stage), 2000, "familiar")
 
     def _sample(self, stage: int, among: np.ndarray, count: int, purpose: str) -> tuple[Tensor, Tensor]:
         split = self.benchmark.tasks[stage].train
@@ -60,7 +60,8 @@ class Feed:
         index = among[balanced_sample(split.labels[among], count, derive(self.config.seed, stage, purpose))]
         return torch.from_numpy(self._augmented(split.images[index], stage)), torch.from_numpy(split.labels[index])
 
-    def _trained(self, stage: int) -> np.ndarray:
+    def trained(self, stage: int) -> np.ndarray:
+        """The rows of a task's training split that are not held back."""
         return np.setdiff1d(np.arange(len(self.benchmark.tasks[stage].train)), self._held_back(stage))
 
     @cached_property

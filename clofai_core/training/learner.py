@@ -12,10 +12,11 @@ from clofai_core.data.distortions import distort
 from clofai_core.models.detector import Detector
 from clofai_core.models.examples import Examples
 from clofai_core.models.importance import exact_fisher
-from clofai_core.runs.config import Config
+from clofai_core.runs.config import Config, build_model
 from clofai_core.training.feed import Feed
 from clofai_core.training.flat import FlatAdam
 from clofai_core.training.graphs import GraphedModel
+from clofai_core.training.seeds import seeded
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "no QP solver found")  # only Avalanche's own GEM wants one
@@ -29,6 +30,12 @@ with warnings.catch_warnings():
 from clofai_core.strategies.base import Strategy
 
 Objective = Tensor | Callable[[Tensor], Tensor]  # labels, or a loss as a function of the [N, 2] logits
+
+
+def first_model(config: Config, size: int) -> Detector:
+    """The model as a run finds it before its first task, on the CPU."""
+    with seeded(config.seed, 0, "model"):
+        return build_model(config, size, pretrained=config.pretrained)
 
 
 class Learner(SupervisedTemplate):
@@ -51,7 +58,6 @@ class Learner(SupervisedTemplate):
         )
         self.config, self.feed, self.strategy = config, feed, strategy
         self.weights, self.gradient = self.optimizer.flat.data, self.optimizer.gradient
-        self._initial = {name: tensor.to("cpu", copy=True) for name, tensor in model.state_dict().items()}
         graphed = config.cuda_graphs and model.device.type == "cuda" and model.replayable and not model.frozen
         self._pass = GraphedModel(model, self.optimizer.flat) if graphed else model
 
@@ -107,9 +113,9 @@ class Learner(SupervisedTemplate):
     def start_afresh(self) -> None:
         """Back to the first weights and a new optimiser. BatchNorm statistics are learned again too."""
         if self.stage > 0:
-            target = self.model.head if self.model.frozen else self.model
-            prefix = "classifier.1." if self.model.frozen else ""
-            target.load_state_dict({name: self._initial[prefix + name] for name in target.state_dict()})
+            first = first_model(self.config, self.feed.benchmark.size)
+            source, target = (first.head, self.model.head) if first.frozen else (first, self.model)
+            target.load_state_dict(source.state_dict())
             self.optimizer.load_moments({})
             self.model.frozen_statistics = False
             self.model.train()

@@ -20,10 +20,10 @@ PROBES = (0.01, 0.025, 0.05, 0.1, 0.18, 0.3, 0.45, 0.62, 0.8)  # shares of a sta
 
 
 class Monitor:
-    """An Avalanche plugin. `heartbeat` is called at every step, and may raise to stop the run."""
+    """An Avalanche plugin. `heartbeat` gets the stage and its finished share at every step, and may raise to stop."""
 
     def __init__(
-        self, learner: Learner, log: EventLog, finished: list[Event], heartbeat: Callable[[float], None]
+        self, learner: Learner, log: EventLog, finished: list[Event], heartbeat: Callable[[int, float], None]
     ) -> None:
         self.learner, self.log, self.heartbeat = learner, log, heartbeat
         self.step = finished[-1]["step"] if finished else 0
@@ -91,7 +91,7 @@ class Monitor:
             self._report()
         if probing:
             self.probe()
-        self.heartbeat(self._done / self._steps)
+        self.heartbeat(learner.stage, self._done / self._steps)
 
     def _report(self) -> None:
         loss = float(torch.cat(self._losses).mean())

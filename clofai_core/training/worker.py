@@ -19,13 +19,10 @@ def serve(device: str, parent: int) -> None:
     from clofai_core.training.execution import execute
     from clofai_core.training.first_stage import FirstStage
 
-    def queued() -> list:
-        return [run for run, wanted in waiting() if wanted == device]
-
-    if not queued():
+    if not waiting()[device]:
         warm_up(device)
     first_stage, busy = FirstStage(), time.monotonic()
-    while (runs := queued()) or (_is_alive(parent) and time.monotonic() - busy < IDLE_SECONDS):
+    while (runs := waiting()[device]) or (_is_alive(parent) and time.monotonic() - busy < IDLE_SECONDS):
         if not runs:
             time.sleep(0.05)
             continue

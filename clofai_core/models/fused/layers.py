@@ -43,7 +43,7 @@ def pooled_features(features: Any, x: Tensor) -> Tensor:
     return x.view(images, height * width, -1).mean(1)
 
 
-def _product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+def product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """a @ b.T + bias."""
     if _ONEDNN:
         return torch.ops.mkldnn._linear_pointwise(a, b, bias, "none", [], "")
@@ -52,20 +52,20 @@ def _product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
 
 def _outer(grad: Tensor, x: Tensor) -> Tensor:
     """grad.T @ x, the gradient of a weight. oneDNN needs a transposed copy, which only short inputs repay."""
-    return _product(grad.T.contiguous(), x.T) if len(x) <= 512 else grad.T @ x
+    return product(grad.T.contiguous(), x.T) if len(x) <= 512 else grad.T @ x
 
 
 class _Pointwise(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return _product(x, weight.flatten(1))
+        return product(x, weight.flatten(1))
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
         x, weight = ctx.saved_tensors
         grad = grad.contiguous()
-        return _product(grad, weight.flatten(1).T), _outer(grad, x).view_as(weight)
+        return product(grad, weight.flatten(1).T), _outer(grad, x).view_as(weight)
 
 
 class _Geometry:
@@ -140,9 +140,9 @@ class _NormActivateExcite(Function):
         pooled = torch.zeros(images, x.shape[1])
         kernels.pool(values, norm, None, pooled.numpy())
         pooled *= images / len(x)
-        hidden = _product(pooled, reduce.flatten(1), reduce_bias)
+        hidden = product(pooled, reduce.flatten(1), reduce_bias)
         active = F.silu(hidden)
-        gates = _product(active, restore.flatten(1), restore_bias).sigmoid_()
+        gates = product(active, restore.flatten(1), restore_bias).sigmoid_()
         out = torch.empty_like(x)
         kernels.gate(values, norm, gates.numpy(), out.numpy())
         ctx.save_for_backward(x, reduce, restore, pooled, hidden, active, gates)
@@ -156,8 +156,8 @@ class _NormActivateExcite(Function):
         dgates = torch.zeros_like(gates)
         kernels.pool(values, ctx.norm, dz, dgates.numpy())
         dgates = torch.ops.aten.sigmoid_backward(dgates, gates)
-        dhidden = torch.ops.aten.silu_backward(_product(dgates, restore.flatten(1).T), hidden)
-        dpooled = _product(dhidden * (len(gates) / len(x)), reduce.flatten(1).T)
+        dhidden = torch.ops.aten.silu_backward(product(dgates, restore.flatten(1).T), hidden)
+        dpooled = product(dhidden * (len(gates) / len(x)), reduce.flatten(1).T)
         sums = _zeros(2 * GROUPS, x.shape[1])
         kernels.gate_backward(values, ctx.norm, gates.numpy(), dpooled.numpy(), sums, dz)
         return (
