@@ -4,17 +4,12 @@ python -m benchmarks.interfaces [SECTION...]
 """
 
 import argparse
-import io
-import os
 import shutil
-import socket
 import subprocess
-import sys
-import tempfile
 import time
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +17,11 @@ import numpy as np
 import psutil
 from PIL import Image
 
+from benchmarks.processes import CLOFAI, chromium, dashboard, scratch_home
 from benchmarks.report import hardware, print_table
 from clofai_core import api
 from clofai_core.data.health import check_health
+from clofai_core.data.images import encode
 from clofai_core.data.sources import load_benchmark
 from clofai_core.home import home_folder
 from clofai_core.runs.recorded import recorded_runs
@@ -43,7 +40,7 @@ def command(*arguments: object) -> str:
     """The whole process, and its peak memory."""
     start, peak = time.perf_counter(), 0
     quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = psutil.Popen([sys.executable, "-m", "clofai_core", *map(str, arguments)], **quiet)
+    process = psutil.Popen([*CLOFAI, *map(str, arguments)], **quiet)
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
             peak = max(peak, process.memory_info().rss)
@@ -53,21 +50,15 @@ def command(*arguments: object) -> str:
     return f"{time.perf_counter() - start:.2f} s, {peak / 1e9:.2f} GB"
 
 
-def encoded(pixels: np.ndarray, kind: str = "PNG") -> bytes:
-    stream = io.BytesIO()
-    Image.fromarray(pixels).save(stream, kind, quality=90)
-    return stream.getvalue()
-
-
 def photo(width: int, height: int) -> bytes:
     """A JPEG with a camera's grain, and so of a camera's file size."""
     scene = Image.fromarray(load_benchmark("demo").tasks[0].train.images[0]).resize((width, height))
     grain = np.random.default_rng(0).integers(-8, 9, (height, width, 1), np.int16)
-    return encoded((np.asarray(scene) + grain).clip(0, 255).astype(np.uint8), "JPEG")
+    return encode((np.asarray(scene) + grain).clip(0, 255).astype(np.uint8), "JPEG", quality=90)
 
 
 def image_folder(folder: Path, count: int, tasks: int = 1, content: bytes | None = None) -> Path:
-    small = [encoded(pixels) for pixels in load_benchmark("demo").tasks[0].train.images[:997]]
+    small = [encode(pixels) for pixels in load_benchmark("demo").tasks[0].train.images[:997]]
     for number in range(count):
         place = folder / f"task{number // 2 % tasks}" / ("real", "fake")[number % 2]
         place.mkdir(parents=True, exist_ok=True)
@@ -87,30 +78,6 @@ def stored_runs(count: int) -> None:
         copy.write("config", source.read("config") | {"config": source.config.flat() | {"seed": number}})
 
 
-@contextmanager
-def dashboard() -> Iterator[tuple[Any, str, psutil.Popen]]:
-    """A browser, the address of a new server, and its process."""
-    from playwright.sync_api import sync_playwright
-
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        arguments = [sys.executable, "-m", "clofai_core", "--no-browser", f"--port={port}"]
-        server = psutil.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        try:
-            while server.poll() is None:
-                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.02)
-            yield browser, f"http://127.0.0.1:{port}", server
-        finally:
-            for process in [*server.children(recursive=True), server]:
-                process.kill()
-
-
 def data(work: Path) -> Iterator[Row]:
     for count, tasks in ((10_000, 5), (100_000, 50)):
         folder, size = image_folder(work / f"small-{count}", count, tasks), f"{count:,} small files in {tasks} tasks"
@@ -123,7 +90,7 @@ def data(work: Path) -> Iterator[Row]:
 
 def scoring(work: Path) -> Iterator[Row]:
     folder, one = image_folder(work / "scored", 10_000), work / "one.png"
-    one.write_bytes(encoded(load_benchmark("demo").tasks[0].test.images[0]))
+    one.write_bytes(encode(load_benchmark("demo").tasks[0].test.images[0]))
     (work / "large.jpg").write_bytes(photo(8660, 5774))
     for name, preset in (("B0", None), ("best", "best")):
         run = api.train(preset, data="demo", epochs=1)["run"]
@@ -141,7 +108,7 @@ def store(work: Path) -> Iterator[Row]:
 
 
 def pages(work: Path) -> Iterator[Row]:
-    with dashboard() as (browser, address, _):
+    with chromium() as browser, dashboard() as (address, _):
         page = browser.new_page()
 
         def until(action: Callable[[], object], text: str) -> str:
@@ -181,7 +148,7 @@ def pages(work: Path) -> Iterator[Row]:
         images = load_benchmark("demo").tasks[0].test.images
         for state, numbers in (("idle", range(4)), ("while B0 trains", range(4, 8))):
             for number in numbers:
-                file = {"name": f"image-{number}.png", "mimeType": "image/png", "buffer": encoded(images[number])}
+                file = {"name": f"image-{number}.png", "mimeType": "image/png", "buffer": encode(images[number])}
                 answer = page.get_by_test_id("stMain").get_by_text(str(file["name"]))
                 upload = page.locator("input[type=file]")
                 taken = timed(lambda: (upload.set_input_files(file), answer.wait_for()))
@@ -195,7 +162,7 @@ def pages(work: Path) -> Iterator[Row]:
         api.delete(busy)
         with zipfile.ZipFile(work / "many.zip", "w") as archive:
             for number in range(1000):
-                archive.writestr(f"{number}.png", encoded(images[number % len(images)]))
+                archive.writestr(f"{number}.png", encode(images[number % len(images)]))
         yield "Page: a zip of 1,000 images scored", until(lambda: upload.set_input_files(work / "many.zip"), "Click a")
 
 
@@ -209,9 +176,8 @@ def main() -> None:
     rows: list[Row] = []
     try:
         for name in parser.parse_args().sections or SECTIONS:
-            with tempfile.TemporaryDirectory() as work:
-                os.environ["CLOFAI_HOME"] = f"{work}/home"
-                rows.extend(SECTIONS[name](Path(work)))
+            with scratch_home() as work:
+                rows.extend(SECTIONS[name](work))
     finally:
         print_table(["Feature", "Time"], rows)
 

@@ -6,7 +6,6 @@ Each measurement has a fresh process, and its clock starts once the libraries ar
 import argparse
 import os
 import statistics
-import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -19,13 +18,13 @@ from typing import Any
 import numpy as np
 import psutil
 
+from benchmarks.processes import scratch_home
 from benchmarks.report import hardware, print_table
 from clofai_core import api
 from clofai_core.analysis.history import overview
 from clofai_core.data.benchmark import Split, Task
 from clofai_core.data.parquet import append_task
 from clofai_core.data.sources import load_benchmark
-from clofai_core.runs import queue
 from clofai_core.runs.store import find_run
 from clofai_core.strategies.registry import PAPER_STRATEGIES
 
@@ -83,9 +82,9 @@ def parts(data: str, device: str) -> dict[str, float]:
     square = torch.randn(2048, 2048, device=target)
     products = [lambda: (square @ square).cpu()]
     if target.type == "cpu":
-        from clofai_core.models.fused.layers import _product
+        from clofai_core.models.fused.layers import product
 
-        products.append(lambda: _product(square, square))
+        products.append(lambda: product(square, square))
     return {
         "test_rate": len(images) / median_time(lambda: model.logits_of(images)),
         "fisher": median_time(lambda: exact_fisher(model, images[:500]).cpu()),
@@ -102,8 +101,6 @@ def first_point(data: str, device: str) -> float:
             time.sleep(0.01)
         times.append(time.perf_counter() - start)
         run.delete()
-    for worker in queue._workers.values():
-        worker.kill()
     return statistics.median(times[1:])
 
 
@@ -135,9 +132,8 @@ def main() -> None:
     parser.add_argument("--whole", nargs="*", default=PAPER_STRATEGIES[:4], help="which stock runs go to the end")
     parser.add_argument("--steps", type=int, default=5, help="timed at each stage of the other stock runs")
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ.setdefault("CLOFAI_HOME", f"{folder}/home")
-        data = given.data or random_benchmark(Path(folder, "random"))
+    with scratch_home() as folder:
+        data = given.data or random_benchmark(folder / "random")
         print(f"{hardware()}; {load_benchmark(data).name}; one trial a run, and the median of 3 to 5 otherwise\n")
         rows, timings, results = [], [], []
         for name in given.strategies:

@@ -1,55 +1,67 @@
-"""Many tabs on one live run: the server's memory, and what training loses. `python -m benchmarks.watchers`."""
+"""Many tabs on one live run: the server's memory, and what training loses. `python -m benchmarks.watchers`.
+
+All tabs are visible, in one browser on the machine that trains.
+"""
 
 import argparse
-import os
-import tempfile
+import re
 import time
+from typing import Any
 
-from benchmarks.interfaces import dashboard
+import psutil
+
+from benchmarks.processes import chromium, dashboard, scratch_home
 from benchmarks.report import hardware, print_table
 from clofai_core import api
 from clofai_core.analysis.history import overview
-from clofai_core.runs import queue
 from clofai_core.runs.store import Run, find_run
 
 
-def pace(run: Run, seconds: float) -> float:
-    """Training steps a second."""
+def pace(run: Run, seconds: float, used: list[Any]) -> float:
+    """Training steps a second, while the pointer moves now and then on the tabs in use."""
     before = overview(run, steps=True).history.steps[-1]
-    time.sleep(seconds)
+    for moment in range(round(seconds / 10)):
+        for tab in used:
+            tab.mouse.move(600 + moment, 5)
+        time.sleep(10)
     after = overview(run, steps=True).history.steps[-1]
     return float((after["step"] - before["step"]) / (after["seconds"] - before["seconds"]))
+
+
+def step_shown(tab: Any) -> int:
+    return int(re.findall(r"step ([\d,]+)", tab.get_by_test_id("stProgress").inner_text())[0].replace(",", ""))
+
+
+def browser_seconds() -> float:
+    processes = [p for p in psutil.Process().children(recursive=True) if "chrom" in p.name().casefold()]
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tabs", type=int, default=20)
+    parser.add_argument("--in-use", type=int, default=0, help="how many of them have a moving pointer")
     parser.add_argument("--minutes", type=int, default=10)
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["CLOFAI_HOME"] = home
-        run = find_run(api.submit(data="demo", epochs=100 * given.minutes))
-        try:
-            with dashboard() as (browser, address, server):
-                while not overview(run, steps=True).history.steps:
-                    time.sleep(1)
-                alone, context = pace(run, 15), browser.new_context()
-                for _ in range(given.tabs):
-                    page = context.new_page()
-                    page.goto(address, timeout=120_000)
-                    page.locator(".js-plotly-plot").first.wait_for(timeout=120_000)
-                rows = []
-                for minute in range(1, given.minutes + 1):
-                    server.cpu_percent()
-                    slower = f"{1 - pace(run, 60) / alone:.0%}"
-                    rows.append(
-                        [minute, slower, f"{server.memory_info().rss / 1e6:.0f}", f"{server.cpu_percent():.0f}%"]
-                    )
-        finally:
-            for worker in queue._workers.values():
-                worker.kill()
-    print(f"{hardware()}; {given.tabs} tabs in a browser on the same machine\n")
-    print_table(["Minute", "Training slower by", "Server memory, MB", "Server CPU"], rows)
+    with scratch_home(), chromium() as browser:
+        run = find_run(api.submit(data="demo", epochs=30 * (given.minutes + 2)))
+        with dashboard() as (address, server):
+            while len(overview(run, steps=True).history.steps) < 10:
+                time.sleep(1)
+            alone, context = pace(run, 30, []), browser.new_context()
+            tabs = [context.new_page() for _ in range(given.tabs)]
+            for tab in tabs:
+                tab.goto(address, timeout=120_000)
+                tab.locator(".st-key-heatmap .js-plotly-plot").wait_for(timeout=120_000)
+            rows = []
+            for minute in range(1, given.minutes + 1):
+                server.cpu_percent()
+                spent, slower = browser_seconds(), 1 - pace(run, 60, tabs[: given.in_use]) / alone
+                cpu = [f"{server.cpu_percent():.0f}%", f"{(browser_seconds() - spent) / 60:.0%}"]
+                behind = (overview(run, steps=True).history.steps[-1]["step"] - min(map(step_shown, tabs))) / alone
+                rows.append([minute, f"{slower:.0%}", f"{server.memory_info().rss / 1e6:.0f}", *cpu, f"{behind:.0f}"])
+    print(f"{hardware()}; {given.tabs} tabs, {given.in_use} in use; {alone:.1f} steps a second alone\n")
+    print_table(["Minute", "Training slower by", "Server, MB", "Server CPU", "Browser CPU", "Last tab behind, s"], rows)
 
 
 if __name__ == "__main__":

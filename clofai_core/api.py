@@ -3,22 +3,27 @@
 Heavy libraries are imported where they are needed, so that listing runs does not wait for torch.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from clofai_core.analysis import export as exporting
-from clofai_core.analysis.history import overview
+from clofai_core.analysis.history import overview, overviews
 from clofai_core.errors import ClofaiError
+from clofai_core.generators.request import Request
 from clofai_core.models.catalogue import check_model
 from clofai_core.progress import Progress, silent
 from clofai_core.runs import bundle
 from clofai_core.runs.config import load_data, make_config
 from clofai_core.runs.queue import enqueue
-from clofai_core.runs.store import Run, create_run, find_run, list_runs
+from clofai_core.runs.store import Run, create_run, find_run
 
 if TYPE_CHECKING:
+    from numpy import ndarray
+
+    from clofai_core.generators.build import Build
     from clofai_core.scoring.inputs import Scorable
     from clofai_core.scoring.scorer import Score
 
@@ -75,7 +80,7 @@ def has_more(run: Run, data: str | Path | None = None, tasks: str | None = None,
 
 def runs() -> list[Result]:
     """Every stored run, newest first."""
-    return [overview(run).result() for run in list_runs()]
+    return [run.result() for run in overviews()]
 
 
 def result(run: str | Run) -> Result:
@@ -157,3 +162,34 @@ def import_run(file: str | Path) -> str:
     if not Path(file).is_file():
         raise ClofaiError(f"There is no file {file}.")
     return bundle.import_run(Path(file), Path(file).name).id
+
+
+def check_data(source: str | Path, *, progress: Progress = silent, **settings: object) -> Result:
+    """Import a benchmark, count its images and check its health. Settings such as `image_size` apply."""
+    from clofai_core.data.health import check_health, count_images
+
+    benchmark = load_data(make_config(None, data=source, **settings), progress)
+    about = {key: getattr(benchmark, key) for key in ("name", "fingerprint", "size", "fit", "notes", "skipped")}
+    return {**about, "tasks": count_images(benchmark), "problems": check_health(benchmark)}
+
+
+def build_data(
+    reals: str | Path,
+    out: str | Path,
+    *,
+    order: bool = False,
+    progress: Progress = silent,
+    on_samples: "Callable[[str, ndarray], None] | None" = None,
+    **options: Any,
+) -> "Build":
+    """Train generators on a folder of real images, and write a task for each. Options are those of `Request`."""
+    request = Request(**options)
+    from clofai_core.generators.build import build_benchmark
+
+    measure = None
+    if order:
+        from clofai_core.training.isolation import isolated_accuracy
+
+        measure = partial(isolated_accuracy, device=request.device)
+    folders = Path(reals).expanduser(), Path(out).expanduser()
+    return build_benchmark(*folders, request, isolated_accuracy=measure, progress=progress, on_samples=on_samples)

@@ -3,9 +3,8 @@
 import streamlit as st
 
 from clofai_core.analysis import comparisons, figures, groups
-from clofai_core.analysis.history import Overview, overview
+from clofai_core.analysis.history import Overview, overviews
 from clofai_core.runs.bundle import import_run
-from clofai_core.runs.store import list_runs
 from widgets.chart import chart
 from widgets.frame import errors_shown, page, table_downloads, text
 
@@ -34,8 +33,8 @@ def edit_label(run: Overview) -> None:
                 st.rerun()
 
 
-def run_table(runs: list[Overview]) -> list[Overview]:
-    """The selected runs. The address holds them, also those that the filter hides."""
+def run_table(runs: list[Overview]) -> tuple[list[Overview], list[Overview]]:
+    """The runs that the filter shows, and the selected ones. The address holds those, also where they are hidden."""
     words, upload = st.columns([5, 1], vertical_alignment="bottom")
     wanted = words.text_input("Filter", placeholder="Words that a row must hold, such as: replay demo")
     with upload.popover("Import a run", width="stretch"), errors_shown():
@@ -75,43 +74,44 @@ def run_table(runs: list[Overview]) -> list[Overview]:
         if st.button("Delete", disabled=not chosen, icon=":material/delete:"):
             confirm_deletion(chosen)
         table_downloads(table, "runs")
-    if not chosen:
-        st.caption("Tick runs to overlay their curves and matrices. Below, all the rows are grouped by seed.")
-    for label, members in groups.by_data(chosen or [run for run in runs if run.run.id in table.index]).items():
-        st.subheader(f"On {text(label)}", anchor=False)
-        if grouped := groups.group_seeds(members):
-            summary = groups.groups_table(grouped)
-            st.dataframe(summary)
-            table_downloads(summary, f"groups-{members[0].history.data['fingerprint']}")
-        if chosen:
-            overlay(members[:MOST_DRAWN], members[0].history.data["fingerprint"])
-    return chosen
+    return [run for run in runs if run.run.id in table.index], chosen
 
 
 def overlay(runs: list[Overview], key: str) -> None:
     tasks = runs[0].history.tasks
-    names = [f"{run.name or run.config.strategy} ({run.run.id[-6:]})" for run in runs]
+    names = [run.short_title for run in runs]
     shown = dict(zip([None, *range(len(tasks))], ["Mean of the tasks seen", *tasks], strict=True))
     task = st.selectbox("Curves of", list(shown), format_func=shown.__getitem__, key=f"task-{key}")
     histories = {name: run.history for name, run in zip(names, runs, strict=True)}
     chart(
         comparisons.overlaid(histories, task), f"overlay-{key}", "A dip just after a whole number is the stability gap."
     )
-    columns = st.columns(3)
+    heads, columns = st.columns(3, vertical_alignment="bottom"), st.columns(3)
+    heads[2].write("B minus A, in points")
     pair = [
-        columns[side].selectbox(label, names, min(side, len(names) - 1), key=f"{label}-{key}-{len(names)}")
+        heads[side].selectbox(label, names, min(side, len(names) - 1), key=f"{label}-{key}-{len(names)}")
         for side, label in enumerate(("Matrix A", "Matrix B"))
     ]
     for side, name in enumerate(pair):
         with columns[side]:
             chart(figures.heatmap(histories[name]), f"matrix-{side}-{key}")
     with columns[2]:
-        st.text_input("Difference", "B minus A, in points", disabled=True, key=f"difference-label-{key}")
         change = comparisons.matrix_change(*(histories[name] for name in pair))
         chart(comparisons.difference(change, tasks), f"difference-{key}", "Blue is where B does better.")
 
 
-selection = run_table([overview(run) for run in list_runs()])
+listed, selection = run_table(overviews())
+if not selection:
+    st.caption("Tick runs to overlay their curves and matrices. Below, all the rows are grouped by seed.")
+for label, members in groups.by_data(selection or listed).items():
+    st.subheader(f"On {text(label)}", anchor=False)
+    fingerprint = members[0].history.data["fingerprint"]
+    if grouped := groups.group_seeds(members):
+        st.dataframe(summary := groups.groups_table(grouped))
+        table_downloads(summary, f"groups-{fingerprint}")
+    if selection:
+        overlay(members[:MOST_DRAWN], fingerprint)
 if len(selection) > 1:
     st.subheader("Settings that differ", anchor=False)
-    st.dataframe(groups.config_difference(selection))
+    st.dataframe(differing := groups.config_difference(selection))
+    table_downloads(differing, "settings")

@@ -4,12 +4,12 @@ import streamlit as st
 
 from clofai_core.analysis import comparisons, figures, paper
 from clofai_core.analysis.groups import data_label, group_seeds
-from clofai_core.analysis.history import overview
-from clofai_core.runs.queue import serve_queue
-from clofai_core.runs.store import ACTIVE, list_runs
+from clofai_core.analysis.history import overviews
+from clofai_core.runs.store import active_runs
 from clofai_core.runs.sweeps import queue_missing
 from widgets.chart import chart
 from widgets.frame import errors_shown, page, progress_bar, table_downloads, text
+from widgets.live import live, queue_line
 from widgets.settings_form import data_picker
 
 page("Paper")
@@ -22,13 +22,9 @@ with where:
     data = data_picker("paper-data", "clofai")
 
 
-def results(was_busy: bool) -> None:
-    runs = [overview(run) for run in list_runs()]
-    if busy := [run for run in runs if run.state.status in ACTIVE]:
-        serve_queue()
-        st.progress(busy[-1].state.fraction, text(f"{len(busy)} runs to go · {busy[-1].state.message}"))
-    if bool(busy) != was_busy:
-        st.rerun()
+def results() -> None:
+    queue_line()
+    runs = overviews()
     behind = paper.configs_behind(number, data)
     for run in [run for run in runs if run.config in behind][:1]:
         if run.state.status == "failed":
@@ -73,5 +69,4 @@ with errors_shown(stop=True):
     if button.button("Queue the runs behind it", type="primary", icon=":material/play_arrow:", width="stretch"):
         with errors_shown(), progress_bar() as progress:
             queue_missing(paper.configs_behind(number, data), progress)
-    busy = any(run.state().status in ACTIVE for run in list_runs())
-    st.fragment(results, run_every=2 if busy else None)(busy)
+    live(active_runs, results)

@@ -4,29 +4,26 @@ import random
 
 import streamlit as st
 
-from clofai_core.analysis.history import overview
+from clofai_core.analysis.history import overviews
 from clofai_core.data.benchmark import CLASSES
 from clofai_core.data.files import File
 from clofai_core.runs.config import load_data, make_config
-from clofai_core.runs.queue import serve_queue, start_once
-from clofai_core.runs.store import ACTIVE, list_runs
-from widgets.frame import errors_shown, page, progress_bar, text
+from clofai_core.runs.queue import start_once
+from clofai_core.runs.store import active_runs
+from clofai_core.scoring.inputs import Item, expand
+from widgets.frame import errors_shown, page, progress_bar
+from widgets.live import live, queue_line
 from widgets.run_controls import run_picker
 from widgets.run_view import data_line
 
 page("Score")
 
 
-@st.fragment(run_every=1)
 def wait_for_a_run() -> None:
-    serve_queue()
-    runs = [overview(run) for run in list_runs()]
-    if any(run.history.stages and run.state.status not in ACTIVE for run in runs):
-        st.rerun()
-    if busy := [run for run in runs if run.state.status in ACTIVE]:
-        st.progress(busy[-1].state.fraction, text(busy[-1].state.message))
-    elif st.button("Train on the demo", type="primary", icon=":material/play_arrow:"):
+    if not active_runs() and st.button("Train on the demo", type="primary", icon=":material/play_arrow:"):
         start_once(make_config("best", data="demo"))
+        st.rerun()
+    live(active_runs, queue_line)
 
 
 def forget_sample() -> None:
@@ -34,7 +31,7 @@ def forget_sample() -> None:
 
 
 with errors_shown(stop=True):
-    if not (runs := [run for run in map(overview, list_runs()) if run.history.stages]):
+    if not (runs := [run for run in overviews() if run.history.stages]):
         st.title("Score an image", anchor=False)
         st.write("Scoring needs a trained run, and there is none yet.")
         wait_for_a_run()
@@ -67,9 +64,9 @@ with errors_shown(stop=True):
 
         score_view.scorer_of(run)
     if sample:
-        score_view.answer(score_view.Item(*sample), run, [titles[i] for i in others])
+        score_view.answer(Item(*sample), run, [titles[i] for i in others])
     elif files:
-        items = list(score_view.expand([File.in_memory(file.name, file.getvalue()) for file in files]))
+        items = list(expand([File.in_memory(file.name, file.getvalue()) for file in files]))
         item = items[0] if len(items) == 1 else score_view.gallery(items, run, [file.file_id for file in files])
         if item:
             score_view.answer(item, run, [titles[i] for i in others])

@@ -28,4 +28,4 @@ if step.shows_weights:
 else:
     run_view.metric_row(step.run.history, ("accuracy", "forgetting", "plasticity", "real_recall", "fake_recall"))
     run_view.main_charts(step.run)
-st.caption(f":violet-badge[Recorded, not run here] {run_view.data_line(step.run)}")
+st.caption(run_view.data_line(step.run))

@@ -5,16 +5,16 @@ import streamlit as st
 from clofai_core.analysis import comparisons
 from clofai_core.analysis.dials import dials_of, find_series, settings_in_use
 from clofai_core.analysis.groups import group_seeds, short
-from clofai_core.analysis.history import overview
+from clofai_core.analysis.history import overview, overviews
 from clofai_core.runs.presets import PRESETS
-from clofai_core.runs.queue import serve_queue
 from clofai_core.runs.recorded import recorded_runs
-from clofai_core.runs.store import ACTIVE, list_runs
+from clofai_core.runs.store import active_runs
 from clofai_core.runs.sweeps import plan_sweep, queue_missing
 from clofai_core.strategies.registry import strategies
 from widgets import run_view
 from widgets.chart import chart
-from widgets.frame import errors_shown, page, progress_bar, text
+from widgets.frame import errors_shown, page, progress_bar
+from widgets.live import live, queue_line
 from widgets.settings_form import data_picker
 
 page("Trade-off")
@@ -43,18 +43,10 @@ def sweep_form() -> None:
             st.session_state["source"] = OWN
 
 
-def board(source: str, view: str, was_busy: bool) -> None:
-    runs = [overview(run) for run in (recorded_runs() if source == RECORDED else list_runs())]
-    if busy := [run for run in runs if run.state.status in ACTIVE]:
-        serve_queue()
-        now = next((run for run in busy if run.state.status == "running"), busy[-1])
-        bar, button = st.columns([6, 1], vertical_alignment="center")
-        bar.progress(now.state.fraction, text(f"{len(busy)} runs to go · {now.config.strategy} · {now.state.message}"))
-        if button.button("Stop all", width="stretch"):
-            for run in sorted(busy, key=lambda run: run.state.status):  # the queued first, so that none starts
-                run.run.stop()
-    if bool(busy) != was_busy:
-        st.rerun()
+def board(source: str, view: str) -> None:
+    if source == OWN:
+        queue_line()
+    runs = overviews() if source == OWN else [overview(run) for run in recorded_runs()]
     if not (settings := settings_in_use(group_seeds(runs))):
         st.info("Points land here as runs of two or more tasks finish. Start a sweep on the left.")
         return
@@ -79,7 +71,7 @@ def board(source: str, view: str, was_busy: bool) -> None:
             how = "Right learns new tasks better and up keeps old ones better; the grey front is the best on offer."
             chart(comparisons.trade_off(series, chosen), "plane", how, of=view + source)
     shown = overview(chosen.runs[0].run, steps=True)
-    st.caption((":violet-badge[Recorded, not run here] " if source == RECORDED else "") + run_view.data_line(shown))
+    st.caption(run_view.data_line(shown))
     run_view.main_charts(shown)
     run_view.fisher_panel(shown)
 
@@ -87,8 +79,7 @@ def board(source: str, view: str, was_busy: bool) -> None:
 with errors_shown(stop=True):
     with st.sidebar:
         sweep_form()
-    busy = any(run.state().status in ACTIVE for run in list_runs())
-    st.session_state.setdefault("source", OWN if busy else RECORDED)
+    st.session_state.setdefault("source", OWN if active_runs() else RECORDED)
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         source = st.segmented_control(
             "Runs", (RECORDED, OWN), key="source", required=True, label_visibility="collapsed"
@@ -96,5 +87,4 @@ with errors_shown(stop=True):
         view = st.segmented_control(
             "View", list(VIEWS), default=next(iter(VIEWS)), required=True, label_visibility="collapsed"
         )
-    busy = busy and source == OWN
-    st.fragment(board, run_every=2 if busy else None)(str(source), view, busy)
+    live(lambda: source == OWN and active_runs(), lambda: board(str(source), view))

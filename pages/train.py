@@ -2,15 +2,17 @@
 
 import streamlit as st
 
-from clofai_core.analysis.history import overview
+from clofai_core.analysis.history import overview, overviews
+from clofai_core.data import NAMED
 from clofai_core.data.published import download_published, is_downloaded
-from clofai_core.data.sources import NAMED, load_benchmark, locate
+from clofai_core.data.sources import load_benchmark, locate
 from clofai_core.runs.config import make_config
 from clofai_core.runs.queue import ensure_worker, serve_queue, start_once
-from clofai_core.runs.store import ACTIVE, Run, list_runs
+from clofai_core.runs.store import ACTIVE, Run
 from widgets import run_controls, run_view
 from widgets.data_view import first_look
 from widgets.frame import errors_shown, page, progress_bar, text
+from widgets.live import live
 from widgets.settings_form import choose_data, settings_form
 
 page("Train")
@@ -39,11 +41,9 @@ def welcome() -> None:
     st.caption("The demo is a small benchmark of our own. Its figures cannot be set against the paper's.")
 
 
-def watch(run: Run, was_active: bool) -> None:
+def watch(run: Run) -> None:
     serve_queue()
     seen = overview(run, steps=True)
-    if (seen.state.status in ACTIVE) != was_active:
-        st.rerun()  # to start or end the refreshing
     run_controls.status_line(seen, run_view.data_line(seen))
     if not seen.history.probes:
         return
@@ -67,17 +67,16 @@ with st.sidebar, errors_shown():
 
 with errors_shown(stop=True):
     ensure_worker("auto")
-    if not (runs := [overview(run) for run in list_runs()]):
+    if not (runs := overviews()):
         welcome()
         st.stop()
     chosen = run_controls.run_picker(runs, label_shown=False)
-    active = chosen.state.status in ACTIVE
-    st.fragment(watch, run_every=1 if active else None)(chosen.run, active)
+    live(lambda: chosen.run.state().status in ACTIVE, lambda: watch(chosen.run), was_busy=chosen.state.status in ACTIVE)
     for note in chosen.history.data.get("notes", []):
         st.caption(text(note))
     if skipped := chosen.history.data.get("skipped"):
         st.expander(f"Files left out: {len(skipped):,}").text("\n".join(skipped[:1000]))
-    if chosen.history.stages and not active:
+    if chosen.history.stages and chosen.state.status not in ACTIVE:
         run_view.metric_row(chosen.history, ("worst_task", "worst_case", "unseen", "auc", "calibration_error"))
         run_controls.robustness_panel(chosen)
         run_controls.export_panel(chosen)

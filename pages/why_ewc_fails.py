@@ -4,9 +4,9 @@ import streamlit as st
 
 from clofai_core import api
 from clofai_core.analysis import diagnosis_figures as figures
-from clofai_core.analysis.history import overview
+from clofai_core.analysis.history import overview, overviews
 from clofai_core.runs.recorded import recorded_runs
-from clofai_core.runs.store import ACTIVE, list_runs
+from clofai_core.runs.store import ACTIVE
 from widgets.chart import chart
 from widgets.frame import errors_shown, page, progress_bar
 from widgets.run_controls import run_picker
@@ -18,10 +18,10 @@ st.write(
     "EWC can only help if tasks depend on different weights, and if weights are where the forgetting happens. "
     "Test both on any run that was trained by gradient steps."
 )
-own = [run for run in map(overview, list_runs()) if len(run.history.stages) > 1 and run.state.status not in ACTIVE]
+own = [run for run in overviews() if len(run.history.stages) > 1 and run.state.status not in ACTIVE]
 recorded = [overview(run) for run in recorded_runs() if (run.folder / "diagnosis.json").exists()]
 run = run_picker([*recorded, *(run for run in own if run.history.stages[0]["fisher"])])
-st.caption((":violet-badge[Recorded, not run here] " if run in recorded else "") + data_line(run))
+st.caption(data_line(run))
 
 report = run.run.report("diagnosis")
 if not report and st.button("Examine this run", type="primary", help="It takes a few seconds a task."):

@@ -18,6 +18,7 @@ from clofai_core.data.parquet import CARD
 from clofai_core.data.sources import DEMO, load_benchmark
 from clofai_core.generators.build import Draft, build_benchmark, write_tasks
 from clofai_core.generators.reals import LEDGER
+from clofai_core.generators.request import Request
 from clofai_core.training.isolation import isolated_accuracy
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -88,7 +89,7 @@ def train_next(photos: Path, staged: Path) -> bool:
     for generators, seconds in STEPS:
         if left := generators[finished:]:
             print(f"Training {' and '.join(left)}, {seconds} s each", flush=True)
-            built = build_benchmark(photos, staged, left, per_class=PER_CLASS, seconds=seconds, crops=True)
+            built = build_benchmark(photos, staged, Request(left, PER_CLASS, seconds, crops=True))
             if built.skipped:
                 raise SystemExit("\n".join(built.skipped))
             return True

@@ -1,9 +1,6 @@
 """Small benchmarks whose generators leave traces that are easy to learn."""
 
-import io
-
 import numpy as np
-from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from clofai_core.data.benchmark import Split, Task
@@ -33,9 +30,3 @@ def write_benchmark(folder, kinds=KINDS[:3], fit="resize", **sizes):
     for kind in kinds:
         append_task(folder, make_task(kind, **sizes), kind, fit)
     return folder
-
-
-def encoded(pixels, kind="PNG", **options):
-    stream = io.BytesIO()
-    (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(stream, kind, **options)
-    return stream.getvalue()

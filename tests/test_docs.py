@@ -11,7 +11,8 @@ from streamlit.testing.v1 import AppTest
 
 from clofai_core import api
 from clofai_core.cli import main
-from tests.synthetic import encoded, pictures
+from clofai_core.data.images import encode
+from tests.synthetic import pictures
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
@@ -24,7 +25,7 @@ def blocks(language):
 @pytest.fixture
 def beside_a_photo(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("photo.png").write_bytes(encoded(pictures("real", 1, 0)[0]))
+    Path("photo.png").write_bytes(encode(pictures("real", 1, 0)[0]))
 
 
 def test_the_commands_run(beside_a_photo):

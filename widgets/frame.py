@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import streamlit as st
+from streamlit.runtime.pages_manager import PagesManager
 
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Progress
@@ -18,10 +19,14 @@ _STYLE = """<style>
 [data-testid="stMainBlockContainer"] {padding: 4.2rem 2rem 3rem}
 [data-testid="stCaptionContainer"] {opacity: 0.8}
 [data-stale="true"] {opacity: 1 !important}
+.st-key-clock {display: none}
 </style>"""
 
 
 def page(title: str) -> None:
+    if PagesManager.uses_pages_directory:  # a server's first visit was a deep link, which Streamlit runs without app.py
+        PagesManager.uses_pages_directory = False
+        st.rerun()
     st.set_page_config(f"{title} · CLOFAI Lab", "🔍", layout="wide")
     st.html(_STYLE)
 
@@ -30,6 +35,11 @@ def text(users: object) -> str:
     """For places that read Markdown. The word joiner keeps links and :emoji: from being recognised."""
     escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(str(users).split()))
     return re.sub(r"(?<=\\[:@])(?=\S)|(?<=www)(?=\\\.)", "\u2060", escaped)
+
+
+def typed_path(typed: str) -> str:
+    """Without the quotes that file managers put around a path that is copied."""
+    return typed.strip().strip("\"'")
 
 
 @contextmanager

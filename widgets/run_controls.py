@@ -12,7 +12,7 @@ from clofai_core.analysis.history import Overview
 from clofai_core.runs.queue import enqueue
 from clofai_core.runs.store import ACTIVE, RESUMABLE
 from widgets.chart import chart
-from widgets.frame import duration, errors_shown, progress_bar, text
+from widgets.frame import duration, errors_shown, progress_bar, text, typed_path
 
 
 def run_picker(runs: Sequence[Overview], *, label_shown: bool = True) -> Overview:
@@ -45,14 +45,15 @@ def status_line(run: Overview, about: str) -> None:
             facts.append(f"step {history.steps[-1]['step']:,} · loss {history.steps[-1]['loss']:.3f}")
         if (left := history.seconds_left) is not None:
             facts.append(f"about {duration(left)} left")
-        bar.progress(min(1.0, state.fraction), f"{text(' · '.join(facts))} &emsp; {about}")
+        bar.progress(state.fraction, f"{text(' · '.join(facts))} &emsp; {about}")
         button.button("Stop", on_click=run.run.stop, icon=":material/stop:", width="stretch")
     elif state.status == "finished":
         bar.progress(1.0, f"Finished {done} in {duration(history.metrics.get('seconds', 0))} &emsp; {about}")
     elif state.status in ("failed", "damaged"):
         bar.error(text(state.message if state.status == "damaged" else f"Failed: {state.message}"))
     else:
-        bar.warning(f"{state.status.capitalize()} with {done} finished. Resuming goes on from there. {about}")
+        resuming = "Resuming goes on from there."
+        bar.warning(f"{state.status.capitalize()} with {done} finished. {text(state.message)} {resuming} {about}")
     if state.status in RESUMABLE and button.button("Resume", icon=":material/resume:", width="stretch"):
         with errors_shown():
             enqueue(run.run)
@@ -76,7 +77,7 @@ def continuation_panel(run: Overview) -> None:
         if st.button("Learn the new tasks"):
             with errors_shown(), progress_bar() as progress:
                 with run.run.claimed():
-                    more = api.has_more(run.run, data, progress=progress)
+                    more = api.has_more(run.run, typed_path(data), progress=progress)
                 if more:
                     enqueue(run.run)
                     st.rerun()

@@ -6,6 +6,7 @@ from clofai_core.analysis import figures
 from clofai_core.analysis.figures import HOW_TO_READ
 from clofai_core.analysis.history import History, Overview
 from clofai_core.analysis.metrics import METRICS
+from clofai_core.runs.recorded import RECORDED
 from widgets.chart import chart
 from widgets.frame import table_downloads, text
 
@@ -20,6 +21,8 @@ def data_line(run: Overview) -> str:
         return ""
     kinds = {"demo": ":orange-badge[Demo data, not the paper's]", "clofai": ":green-badge[The published dataset]"}
     badge = kinds.get(run.config.data, ":gray-badge[Not the paper's data]")
+    if run.run.folder.parent == RECORDED:
+        badge = f":violet-badge[Recorded, not run here] {badge}"
     return f"{badge} {text(data['name'])} · {text(data['fingerprint'])} · {text(run.history.device)}"
 
 

@@ -1,7 +1,6 @@
 """A run's answers on a user's images."""
 
 import base64
-import io
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from PIL import Image
 
 from clofai_core.analysis import pictures, score_figures
 from clofai_core.analysis.history import Overview
+from clofai_core.data.images import encode
 from clofai_core.devices import use_one_thread
 from clofai_core.runs.store import Run
 from clofai_core.scoring.evidence import evidence_map, seen_picture
@@ -19,8 +19,6 @@ from clofai_core.scoring.inputs import Item, Views, expand
 from clofai_core.scoring.scorer import Scorer
 from widgets.chart import chart
 from widgets.frame import progress_bar, table_downloads, text
-
-__all__ = ["Item", "answer", "expand", "gallery", "scorer_of"]
 
 THUMBNAILS = 2000
 _one_at_a_time = threading.Lock()  # tabs share the models
@@ -79,7 +77,7 @@ def _over_tasks(item: Item, runs: Sequence[Overview]) -> None:
         scorer = scorer_of(run)
         with _one_at_a_time:
             score, views = next(scorer.score_with_views([item]))
-            lines[f"{run.name or run.config.strategy} ({run.run.id[-6:]})"] = scorer.by_stage(views) if views else []
+            lines[run.short_title] = scorer.by_stage(views) if views else []
         rows.append({"Run": run.title, "Verdict": score.verdict, "p(fake)": score.p_fake, "Reason": score.reason})
     how = "The same image after each task; a line that crosses 50% is the detector changing its mind."
     chart(score_figures.over_tasks(lines), "over-tasks", how)
@@ -98,8 +96,8 @@ def gallery(items: Sequence[Item], run: Overview, uploads: Sequence[str]) -> Ite
                 scorer = scorer_of(run)
                 with _one_at_a_time:
                     for score, views in scorer.score_with_views(items[start : start + 256]):
-                        shown = views and len(rows) < THUMBNAILS
-                        rows.append({"seen": _thumbnail(views) if views and shown else None, **score.as_dict()})
+                        seen = _thumbnail(views) if views and len(rows) < THUMBNAILS else None
+                        rows.append({"seen": seen, **score.as_dict()})
         columns = ["seen", "path", "verdict", "p_fake", "generator", "reason", "error"]
         st.session_state.update({"gallery-key": key, "gallery": pd.DataFrame(rows, columns=columns)})
     table = st.session_state["gallery"]
@@ -123,7 +121,6 @@ def gallery(items: Sequence[Item], run: Overview, uploads: Sequence[str]) -> Ite
 
 
 def _thumbnail(views: Views) -> str:
-    image, stream = Image.fromarray(seen_picture(views)), io.BytesIO()
+    image = Image.fromarray(seen_picture(views))
     image.thumbnail((48, 48))
-    image.save(stream, "PNG")
-    return f"data:image/png;base64,{base64.b64encode(stream.getvalue()).decode()}"
+    return f"data:image/png;base64,{base64.b64encode(encode(image)).decode()}"

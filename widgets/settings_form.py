@@ -9,11 +9,11 @@ import streamlit as st
 
 from clofai_core.home import home
 from clofai_core.models.catalogue import MODELS, TIMM, has_pretrained_weights, is_always_frozen
-from clofai_core.runs.config import SETTINGS
+from clofai_core.runs.config import SETTINGS, settings_of
 from clofai_core.runs.presets import PRESETS
 from clofai_core.settings import Setting, Value
-from clofai_core.strategies.registry import strategies
-from widgets.frame import text
+from clofai_core.strategies.registry import refused_strategies, strategies
+from widgets.frame import text, typed_path
 
 OTHER = "A folder or zip…"
 GRADIENT_ONLY = ("epochs", "batch_size", "learning_rate", "batch_norm", "eval_every", "fisher_images", "fisher_top")
@@ -44,7 +44,7 @@ def data_picker(key: str, default: str = "demo") -> str:
     chosen = st.selectbox("Data", [*names, OTHER], format_func=lambda o: names.get(o, o), key=key)
     if chosen == OTHER:
         help = "Parquet files in CLOFAI's schema, or images in folders such as task1/train/real."
-        chosen = st.text_input("Path", key=f"{key}-path", help=help).strip().strip("\"'")
+        chosen = typed_path(st.text_input("Path", key=f"{key}-path", help=help))
     st.session_state["data"] = chosen
     return chosen
 
@@ -72,10 +72,13 @@ def settings_form() -> tuple[str | None, dict[str, Any]]:
         format_func=lambda name: known[name].title,
         key=f"{preset}:strategy",
     )
+    for cause in refused_strategies().values():
+        st.warning(text(cause))
     strategy = known[name]
     st.caption(text(f"{strategy.help} ({strategy.citation})"))
-    for setting in strategy.settings:
-        ask(setting)
+    for key, setting in settings_of(name).items():
+        if key not in SETTINGS:
+            ask(setting)
     values |= _model_form(base, preset, closed_form=strategy.closed_form)
     shown = [key for key in SETTINGS if key not in (*values, "pretrained", "frozen")]
     shown = [key for key in shown if not (strategy.closed_form and key in GRADIENT_ONLY)]

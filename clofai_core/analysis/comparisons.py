@@ -26,11 +26,9 @@ def overlaid(histories: Mapping[str, History], task: int | None) -> Figure:
     return figure(traces, {"title": "Tasks learned", "dtick": 1}, PERCENT, 380, shapes=[chance_line()])
 
 
-def difference(percent: np.ndarray, tasks: Sequence[str], **layout: Any) -> Figure:
+def difference(percent: np.ndarray, tasks: Sequence[str]) -> Figure:
     text = [[f"{v:+.1f}" if i <= t else f"({v:+.1f})" for i, v in enumerate(row)] for t, row in enumerate(percent)]
-    return grid(
-        percent, text, tasks, tasks[: len(percent)], ("Tested on", "After learning"), limits=(-40, 40), **layout
-    )
+    return grid(percent, text, tasks, tasks[: len(percent)], ("Tested on", "After learning"), limits=(-40, 40))
 
 
 def pareto_front(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:

@@ -23,13 +23,7 @@ PERCENT = {"title": "Accuracy, %", "range": [0, 102]}
 
 
 def matrix_figure(
-    percent: np.ndarray,
-    tasks: Sequence[str],
-    *,
-    errors: np.ndarray | None = None,
-    live: bool = False,
-    digits: int = 1,
-    **layout: Any,
+    percent: np.ndarray, tasks: Sequence[str], *, errors: np.ndarray | None = None, live: bool = False, digits: int = 1
 ) -> Figure:
     """An accuracy matrix. With `live`, its last row is provisional."""
     count, filled = len(tasks), len(percent)
@@ -48,20 +42,20 @@ def matrix_figure(
     if live:
         row = {"x0": -0.5, "x1": count - 0.5, "y0": filled - 1.5, "y1": filled - 0.5}
         shapes.append({"type": "rect", **row, "line": {"color": colour(1), "width": 3, "dash": "dash"}})
-    return grid(values, text, tasks, tasks, ("Tested on", "After learning"), hover=hover, shapes=shapes, **layout)
+    return grid(values, text, tasks, tasks, ("Tested on", "After learning"), hover=hover, shapes=shapes)
 
 
-def heatmap(history: History, **layout: Any) -> Figure:
+def heatmap(history: History) -> Figure:
     rows = history.stages + ([history.provisional] if history.provisional else [])
     errors = [
         [100 * sampling_error(*cell) for cell in zip(s["real"], s["fake"], history.data["test_counts"], strict=True)]
         for s in history.stages
     ]
     percent = 100 * history.table(rows, "accuracy")
-    return matrix_figure(percent, history.tasks, errors=np.array(errors), live=bool(history.provisional), **layout)
+    return matrix_figure(percent, history.tasks, errors=np.array(errors), live=bool(history.provisional))
 
 
-def curves(history: History, **layout: Any) -> Figure:
+def curves(history: History) -> Figure:
     steps = np.array([probe["step"] for probe in history.probes])
     accuracy = 100 * history.table(history.probes, "accuracy")
     traces = []
@@ -80,7 +74,7 @@ def curves(history: History, **layout: Any) -> Figure:
                     "line": {"color": colour(index), "width": 2 if seen else 1, "dash": "solid" if seen else "dot"},
                 }
             )
-    return figure(traces, _step_axis(history), PERCENT, shapes=[chance_line(), *_boundaries(history)], **layout)
+    return figure(traces, _step_axis(history), PERCENT, shapes=[chance_line(), *_boundaries(history)])
 
 
 def loss(history: History) -> Figure:

@@ -14,11 +14,6 @@ def accuracy_table(history: History) -> pd.DataFrame:
     return pd.DataFrame(100 * history.matrix, stages, history.tasks).round(2)
 
 
-def curves_table(history: History) -> pd.DataFrame:
-    steps = pd.Index([probe["step"] for probe in history.probes], name="step")
-    return pd.DataFrame(100 * history.table(history.probes, "accuracy"), steps, history.tasks).round(2)
-
-
 def fisher_table(history: History, stage: int) -> pd.DataFrame:
     """The parameters that mattered most to a finished stage's task, then and now."""
     moved = history.steps and history.steps[-1]["stage"] > stage

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 from collections.abc import Sequence
 
@@ -31,6 +32,8 @@ for command in (*training.COMMANDS, *results.COMMANDS, data.data):
 def main(arguments: Sequence[str] | None = None) -> None:
     """Bad input ends with status 2 and one sentence."""
     atexit.register(gc.freeze)  # or the last collection walks torch's million objects, for half a second
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no λ, and a file's name may be anything
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = clofai.main(arguments, "clofai", standalone_mode=False)
     except click.Abort:

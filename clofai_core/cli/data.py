@@ -1,14 +1,14 @@
 """`clofai data`: looking at benchmarks, building them and adding to them."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from clofai_core.cli.terminal import json_option, percent, print_json, print_rows, printable, working
 from clofai_core.generators.registry import FAMILIES
-from clofai_core.runs.config import load_data, make_config
+from clofai_core.generators.request import Request
 
 
 @click.group()
@@ -23,20 +23,17 @@ def data() -> None:
 @json_option
 def check(source: str, image_size: str, image_fit: str, as_json: bool) -> None:
     """Import a benchmark, count its images and check its health."""
-    from clofai_core.data.health import check_health, count_images
+    from clofai_core import api
 
     with working() as progress:
-        benchmark = load_data(make_config(data=source, image_size=image_size, image_fit=image_fit), progress)
-    counts = count_images(benchmark)
-    lines = {"notes": benchmark.notes, "problems": check_health(benchmark), "skipped": benchmark.skipped}
+        report = api.check_data(source, image_size=image_size, image_fit=image_fit, progress=progress)
     if as_json:
-        about = {key: getattr(benchmark, key) for key in ("name", "fingerprint", "size", "fit")}
-        print_json({**about, "tasks": counts, **lines})
+        print_json(report)
         return
-    click.echo(printable(f"{benchmark.name} ({benchmark.fingerprint}), {benchmark.size}×{benchmark.size}"))
-    print_rows([list(counts[0]), *(list(row.values()) for row in counts)])
-    for heading, sentences in zip(("Note", "Problem", "Left out"), lines.values(), strict=True):
-        for sentence in sentences:
+    click.echo(printable("{name} ({fingerprint}), {size}×{size}".format_map(report)))
+    print_rows([list(report["tasks"][0]), *(list(row.values()) for row in report["tasks"])])
+    for key, heading in {"notes": "Note", "problems": "Problem", "skipped": "Left out"}.items():
+        for sentence in report[key]:
             click.echo(printable(f"{heading}: {sentence}"))
 
 
@@ -47,46 +44,22 @@ def check(source: str, image_size: str, image_fit: str, as_json: bool) -> None:
     "--generator",
     "generators",
     multiple=True,
-    default=list(FAMILIES)[:5],
+    default=Request.generators,
     help=f"{', '.join(FAMILIES)}, or a diffusers pipeline's name or folder. Repeat it. [the paper's five]",
 )
-@click.option("--per-class", default=800, show_default=True, help="Reals, and fakes, in each task.")
-@click.option("--seconds", default=120.0, show_default=True, help="Training time for each generator.")
-@click.option("--size", default=32, show_default=True, help="The side in pixels, up to 256.")
+@click.option("--per-class", default=Request.per_class, show_default=True, help="Reals, and fakes, in each task.")
+@click.option("--seconds", default=Request.seconds, show_default=True, help="Training time for each generator.")
+@click.option("--size", default=Request.size, show_default=True, help="The side in pixels, up to 256.")
 @click.option("--crops", is_flag=True, help="Take many crops, at varied scales, of each photo.")
 @click.option("--order", is_flag=True, help="Order the tasks by accuracy in isolation, easiest first.")
-@click.option("--seed", default=0, show_default=True)
-@click.option("--device", default="auto", show_default=True)
-def build(
-    reals: Path,
-    out: Path,
-    generators: Sequence[str],
-    per_class: int,
-    seconds: float,
-    size: int,
-    crops: bool,
-    order: bool,
-    seed: int,
-    device: str,
-) -> None:
+@click.option("--seed", default=Request.seed, show_default=True)
+@click.option("--device", default=Request.device, show_default=True)
+def build(reals: Path, out: Path, order: bool, **options: Any) -> None:
     """Train generators on the images in REALS, and write a task for each to OUT, after any that it holds."""
-    from clofai_core.generators.build import build_benchmark
-    from clofai_core.training.isolation import isolated_accuracy
+    from clofai_core import api
 
     with working() as progress:
-        built = build_benchmark(
-            reals,
-            out,
-            generators,
-            per_class=per_class,
-            seconds=seconds,
-            size=size,
-            seed=seed,
-            device=device,
-            crops=crops,
-            isolated_accuracy=partial(isolated_accuracy, device=device) if order else None,
-            progress=progress,
-        )
+        built = api.build_data(reals, out, order=order, progress=progress, **options)
     _list_skipped(built.skipped)
     rows = [[task.name, task.generator, percent(task.accuracy)] for task in built.tasks]
     print_rows([["task", "generator", "alone, %" if order else ""], *rows])

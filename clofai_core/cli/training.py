@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from clofai_core.cli.terminal import json_option, percent, print_json, print_result, print_rows, working
+from clofai_core.cli.terminal import json_option, percent, print_json, print_result, print_rows, printable, working
 from clofai_core.errors import ClofaiError
 from clofai_core.runs.config import SETTINGS
 from clofai_core.runs.presets import PRESETS
-from clofai_core.strategies.registry import strategies
+from clofai_core.strategies.registry import refused_strategies, strategies
 
 OWN_OPTION = ("data", "strategy", "model", "tasks", "epochs", "batch_size", "learning_rate", "seed", "device")
 
@@ -114,8 +114,8 @@ def sweep(
 @click.command()
 def settings() -> None:
     """List every setting and strategy."""
-    sections = [("Settings", SETTINGS.values())]
-    sections += [(f"--strategy {name}: {it.help} ({it.citation})", it.settings) for name, it in strategies().items()]  # type: ignore[misc]
+    sections = [("Settings", tuple(SETTINGS.values()))]
+    sections += [(f"--strategy {name}: {it.help} ({it.citation})", it.settings) for name, it in strategies().items()]
     page = click.HelpFormatter(max_width=110)
     for title, members in sections:
         page.write_text(title)
@@ -124,6 +124,8 @@ def settings() -> None:
                 page.write_dl(rows)
         page.write_paragraph()
     click.echo(page.getvalue(), nl=False)
+    for cause in refused_strategies().values():
+        click.echo(printable(cause), err=True)
 
 
 COMMANDS = (train, resume, sweep, settings)

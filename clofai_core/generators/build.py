@@ -1,6 +1,5 @@
 """Build a benchmark as the paper did: one task for each generator, with real images of its own."""
 
-import math
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from clofai_core.data.benchmark import FAKE, REAL, Benchmark, Split, Task
-from clofai_core.data.decoding import MAX_SIZE
 from clofai_core.data.images import image_files
 from clofai_core.data.parquet import append_task
 from clofai_core.data.sources import load_benchmark
@@ -19,11 +17,10 @@ from clofai_core.errors import ClofaiError
 from clofai_core.generators.fakes import make_fakes
 from clofai_core.generators.loop import Sampler
 from clofai_core.generators.reals import deal_reals, read_ledger, write_ledger
-from clofai_core.generators.registry import FAMILIES, check_generator, is_pipeline
+from clofai_core.generators.registry import FAMILIES, is_pipeline
+from clofai_core.generators.request import MIN_SIZE, Request
 from clofai_core.progress import Progress, silent
 
-MIN_SIZE = 32
-MIN_PER_CLASS = 5  # the fewest that split 80/20
 READING_SHARE = 0.05  # of the progress bar
 PREVIEW = 32  # images handed to `on_samples`
 
@@ -53,28 +50,22 @@ class Build:
 def build_benchmark(
     reals: Path,
     out: Path,
-    generators: Sequence[str],
+    request: Request,
     *,
-    per_class: int,
-    seconds: float,
-    size: int = 32,
-    seed: int = 0,
-    device: str = "auto",
-    crops: bool = False,
     isolated_accuracy: Callable[[Task], float] | None = None,
     progress: Progress = silent,
     on_samples: Callable[[str, np.ndarray], None] | None = None,
 ) -> Build:
     """Write a task for each generator to `out`, after any that it holds and at their image size.
 
-    Each generator has `seconds` to train. Bad input is refused before any does. If the build fails
+    Bad input is refused before any generator trains. If the build fails
     or is interrupted later, the tasks that were finished are written all the same, unordered.
     """
-    _check_settings(generators, per_class, seconds, size, seed)
-    target = resolve_device(device)
+    generators, per_class, seconds, seed = request.generators, request.per_class, request.seconds, request.seed
+    target = resolve_device(request.device)
     files = _real_files(reals)
     existing = _existing_benchmark(out)
-    size, mode = (existing.size, existing.fit) if existing else (size, "resize")
+    size, mode = (existing.size, existing.fit) if existing else (request.size, "resize")
     if size < MIN_SIZE:
         raise ClofaiError(f"{out} holds {size}×{size} images, but the generators need at least {MIN_SIZE}.")
     pipelines = {}
@@ -88,7 +79,7 @@ def build_benchmark(
         tasks=len(generators),
         per_class=per_class,
         size=size,
-        crops=crops,
+        crops=request.crops,
         existing=existing,
         ledger=read_ledger(out),
         rng=rng,
@@ -178,21 +169,6 @@ def _turn_progress(progress: Progress, name: str, finished: int, turns: int) -> 
     return lambda what, done: progress(
         f"{title}: {what}", READING_SHARE + (1 - READING_SHARE) * (finished + done) / turns
     )
-
-
-def _check_settings(generators: Sequence[str], per_class: int, seconds: float, size: int, seed: int) -> None:
-    if not generators:
-        raise ClofaiError(f"Name at least one generator: {', '.join(FAMILIES)} or a diffusers pipeline.")
-    for name in generators:
-        check_generator(name)
-    if per_class < MIN_PER_CLASS:
-        raise ClofaiError(f"A task needs at least {MIN_PER_CLASS} images per class, not {per_class}.")
-    if not 0 < seconds < math.inf:
-        raise ClofaiError(f"The time for each generator must be a positive number of seconds, not {seconds}.")
-    if not MIN_SIZE <= size <= MAX_SIZE:
-        raise ClofaiError(f"The image size must be from {MIN_SIZE} to {MAX_SIZE}, not {size}.")
-    if seed < 0:
-        raise ClofaiError(f"The seed must be 0 or more, not {seed}.")
 
 
 def _real_files(folder: Path) -> list[Path]:

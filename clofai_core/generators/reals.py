@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from clofai_core.atomic import replacing
+from clofai_core.atomic import write_json
 from clofai_core.data.benchmark import REAL, SPLITS, Benchmark
 from clofai_core.data.images import fit, read_image
 from clofai_core.errors import ClofaiError
@@ -114,8 +114,7 @@ def read_ledger(folder: Path) -> Ledger:
 
 def write_ledger(folder: Path, ledger: Ledger) -> None:
     splits = {split: sorted(key for key in ledger if ledger[key] == split) for split in SPLITS}
-    with replacing(folder / LEDGER) as draft:
-        draft.write_text(json.dumps(splits, indent=1) + "\n", encoding="utf-8")
+    write_json(folder / LEDGER, splits)
 
 
 def _assign_splits(

@@ -7,8 +7,9 @@ import psutil
 from playwright.sync_api import expect
 
 from clofai_core import api
+from clofai_core.data.images import encode
 from clofai_core.runs.store import list_runs
-from tests.synthetic import encoded, pictures
+from tests.synthetic import pictures
 
 NASTY = "<img src=x onerror=alert(1)> ![](http://localhost:9/x) **b** :red[c]"
 
@@ -96,7 +97,7 @@ def test_stop_resume_and_bad_settings(page, quick, tmp_path):
 
 def test_scoring_one_image_many_and_a_bad_one(page, run):
     pixels = pictures("striped", 3, 0)
-    files = [{"name": f"={n}.png", "mimeType": "image/png", "buffer": encoded(x)} for n, x in enumerate(pixels)]
+    files = [{"name": f"={n}.png", "mimeType": "image/png", "buffer": encode(x)} for n, x in enumerate(pixels)]
     page.goto("/score")
     upload = page.locator("input[type=file]")
     upload.set_input_files(files[0])
@@ -164,7 +165,7 @@ def test_an_uploaded_zip_is_shown_checked_and_played(page, tmp_path):
         archive.writestr("real/broken.png", b"?")
         for kind, form in (("real", "JPEG"), ("fake", "PNG")):
             for number, pixels in enumerate(pictures("real", 10, len(form))):
-                archive.writestr(f"{kind}/{number}.{form}", encoded(pixels, form))
+                archive.writestr(f"{kind}/{number}.{form}", encode(pixels, form))
     page.goto("/data")
     page.locator("input[type=file]").set_input_files(tmp_path / "mine.zip")
     expect(page.get_by_text("Files left out: 1")).to_be_visible()

@@ -7,7 +7,8 @@ from PIL import Image
 
 from clofai_core import api
 from clofai_core.cli import main
-from tests.synthetic import encoded, pictures
+from clofai_core.data.images import encode
+from tests.synthetic import pictures
 
 
 @pytest.fixture
@@ -73,7 +74,7 @@ def test_an_unwritable_home_is_named(clofai, options, home):
 
 def test_score_prints_its_whole_list_and_exits_with_1(clofai, run, tmp_path):
     good, bad = tmp_path / "good.png", tmp_path / "bad.png"
-    good.write_bytes(encoded(pictures("real", 1, 0)[0]))
+    good.write_bytes(encode(pictures("real", 1, 0)[0]))
     bad.write_text("?")
     status, out, _ = clofai("score", run.id, bad, good, "--json")
     first, second = json.loads(out)

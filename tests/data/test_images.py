@@ -8,8 +8,9 @@ from PIL import Image, ImageCms
 
 from clofai_core.data import images
 from clofai_core.data.files import File
+from clofai_core.data.images import encode
 from clofai_core.errors import ClofaiError
-from tests.synthetic import encoded, pictures
+from tests.synthetic import pictures
 
 PIXELS = pictures("real", 1, 0, 48)[0][:40]
 GREY = PIXELS[..., 0]
@@ -22,22 +23,22 @@ def read(content, name="picture.JPG"):
 def turned():
     exif = Image.Exif()
     exif[0x0112] = 6
-    return encoded(np.rot90(PIXELS).copy(), exif=exif)
+    return encode(np.rot90(PIXELS).copy(), exif=exif)
 
 
 LOSSLESS = {
-    "png": lambda: encoded(PIXELS),
-    "bmp": lambda: encoded(PIXELS, "BMP"),
-    "tiff": lambda: encoded(PIXELS, "TIFF", compression="tiff_lzw"),
-    "webp": lambda: encoded(PIXELS, "WEBP", lossless=True),
-    "opaque alpha": lambda: encoded(Image.fromarray(PIXELS).convert("RGBA")),
-    "cmyk": lambda: encoded(Image.fromarray(PIXELS).convert("CMYK"), "TIFF"),
+    "png": lambda: encode(PIXELS),
+    "bmp": lambda: encode(PIXELS, "BMP"),
+    "tiff": lambda: encode(PIXELS, "TIFF", compression="tiff_lzw"),
+    "webp": lambda: encode(PIXELS, "WEBP", lossless=True),
+    "opaque alpha": lambda: encode(Image.fromarray(PIXELS).convert("RGBA")),
+    "cmyk": lambda: encode(Image.fromarray(PIXELS).convert("CMYK"), "TIFF"),
     "exif rotation": turned,
-    "srgb profile": lambda: encoded(
+    "srgb profile": lambda: encode(
         PIXELS, icc_profile=ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     ),
-    "broken profile": lambda: encoded(PIXELS, icc_profile=b"nonsense"),
-    "animation": lambda: encoded(PIXELS, save_all=True, append_images=[Image.fromarray(255 - PIXELS)]),
+    "broken profile": lambda: encode(PIXELS, icc_profile=b"nonsense"),
+    "animation": lambda: encode(PIXELS, save_all=True, append_images=[Image.fromarray(255 - PIXELS)]),
 }
 
 
@@ -57,26 +58,26 @@ def test_lossless_ways_of_saving_give_the_same_pixels(way):
     ],
 )
 def test_grey_of_any_depth_keeps_its_tones(pixels, kind):
-    np.testing.assert_array_equal(read(encoded(pixels, kind)), np.dstack([GREY] * 3))
+    np.testing.assert_array_equal(read(encode(pixels, kind)), np.dstack([GREY] * 3))
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "AVIF", "WEBP"])
 def test_lossy_formats_open(kind):
-    assert np.abs(read(encoded(PIXELS, kind, quality=95)).astype(int) - PIXELS).mean() < 8
+    assert np.abs(read(encode(PIXELS, kind, quality=95)).astype(int) - PIXELS).mean() < 8
 
 
 def test_transparency_lies_over_white():
-    assert read(encoded(np.uint8([[[0, 0, 0, 0], [0, 0, 255, 255]]]))).tolist() == [[[255] * 3, [0, 0, 255]]]
+    assert read(encode(np.uint8([[[0, 0, 0, 0], [0, 0, 255, 255]]]))).tolist() == [[[255] * 3, [0, 0, 255]]]
 
 
 def test_a_colour_profile_is_applied():
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     swapped = profile.replace(b"rXYZ", b"????").replace(b"bXYZ", b"rXYZ").replace(b"????", b"bXYZ")
-    assert np.abs(read(encoded(PIXELS, icc_profile=swapped)).astype(int) - PIXELS[..., ::-1]).max() <= 2
+    assert np.abs(read(encode(PIXELS, icc_profile=swapped)).astype(int) - PIXELS[..., ::-1]).max() <= 2
 
 
 def huge_header(side):
-    content = encoded(PIXELS)
+    content = encode(PIXELS)
     header = b"IHDR" + struct.pack(">II", side, side) + content[24:29]
     return content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:]
 
@@ -86,8 +87,8 @@ def huge_header(side):
     [
         (b"", "is empty"),
         (b"some notes", "is not a JPEG"),
-        (encoded(PIXELS)[:900], "truncated"),
-        (encoded(PIXELS, "JPEG")[:800], "truncated"),
+        (encode(PIXELS)[:900], "truncated"),
+        (encode(PIXELS, "JPEG")[:800], "truncated"),
         (huge_header(9500), "80 megapixels"),
         (huge_header(60_000), "80 megapixels"),
     ],

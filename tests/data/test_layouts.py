@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from clofai_core.data import files
 from clofai_core.data.files import File
 from clofai_core.data.health import check_health
+from clofai_core.data.images import encode
 from clofai_core.data.layouts import read_layout
 from clofai_core.data.sources import load_benchmark
 from clofai_core.errors import ClofaiError
-from tests.synthetic import encoded, pictures
+from tests.synthetic import pictures
 
 TASKS = ("task1", "task2", "task10")
 LAYOUTS = {
@@ -24,7 +25,7 @@ LAYOUTS = {
 
 def tree(pattern, tested, kinds, tasks=TASKS, count=5):
     return {
-        f"{pattern.format(task=task, split=split, kind=kind)}/{number * 4}.png": encoded(pixels)
+        f"{pattern.format(task=task, split=split, kind=kind)}/{number * 4}.png": encode(pixels)
         for t, task in enumerate(tasks)
         for s, split in enumerate(("train", tested))
         for k, kind in enumerate(kinds)
@@ -92,7 +93,7 @@ def test_without_a_split_a_seeded_fifth_is_held_out_and_bad_files_are_listed(tmp
     ],
 )
 def test_an_ambiguous_layout_names_the_cause(tmp_path, folders, cause):
-    content = encoded(pictures("real", 1, 0)[0])
+    content = encode(pictures("real", 1, 0)[0])
     with pytest.raises(ClofaiError, match=cause):
         load_benchmark(write(tmp_path / "set", {f"{folder}/0.png": content for folder in folders}))
 
@@ -109,7 +110,7 @@ def test_a_zip_writes_nothing_and_one_too_large_is_refused(tmp_path, monkeypatch
 def test_a_changed_file_is_decoded_again_and_the_size_can_be_chosen(tmp_path):
     folder = write(tmp_path / "set", tree(*LAYOUTS["clean"]))
     before = load_benchmark(folder).fingerprint
-    (folder / "task1/train/real/0.png").write_bytes(encoded(pictures("grainy", 1, 9)[0]))
+    (folder / "task1/train/real/0.png").write_bytes(encode(pictures("grainy", 1, 9)[0]))
     assert load_benchmark(folder).fingerprint != before
     assert load_benchmark(folder, image_size=64).tasks[0].train.images.shape == (10, 64, 64, 3)
 
@@ -120,7 +121,7 @@ def test_health_finds_duplicates_and_classes_that_differ(tmp_path):
     contents["task2/test/real/copy.png"] = contents["task1/train/real/0.png"]
     for seed, name in enumerate(name for name in list(contents) if name.startswith("task10")):
         size, quality = (32, 60) if "fake" in name else (48, 90)
-        contents[name] = encoded(pictures("real", 1, 99 + seed, size)[0], "JPEG", quality=quality)
+        contents[name] = encode(pictures("real", 1, 99 + seed, size)[0], "JPEG", quality=quality)
     found = " ".join(check_health(load_benchmark(write(tmp_path / "spoiled", contents))))
     assert "1 identical image is in both task1's train reals and task2's test reals" in found
     assert "size: reals are 100% 48×48, fakes 100% 32×32" in found

@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 
 from clofai_core.data.appending import append_sources
+from clofai_core.data.images import encode
 from clofai_core.data.published import is_downloaded
 from clofai_core.data.sources import clear_downloads, load_benchmark
 from clofai_core.errors import ClofaiError
-from tests.synthetic import encoded, make_task, write_benchmark
+from tests.synthetic import make_task, write_benchmark
 
 
 def write_as_the_hub_does(folder, fake, named, kinds=("blurred", "striped")):
@@ -23,7 +24,7 @@ def write_as_the_hub_does(folder, fake, named, kinds=("blurred", "striped")):
     features = datasets.Features(image=datasets.Image(), label=label, task=datasets.Value("string"))
     for split in ("train", "test"):
         rows = [
-            {"image": {"bytes": encoded(x), "path": None}, "label": fake if y else 1 - fake, "task": f"task{n}"}
+            {"image": {"bytes": encode(x), "path": None}, "label": fake if y else 1 - fake, "task": f"task{n}"}
             for n, kind in enumerate(kinds, 1)
             for x, y in zip(*vars(getattr(make_task(kind), split)).values(), strict=True)
         ]

@@ -10,6 +10,7 @@ from clofai_core.errors import ClofaiError
 from clofai_core.generators import build as builder
 from clofai_core.generators.crops import FLAT_CONTRAST, cut_crops
 from clofai_core.generators.reals import LEDGER
+from clofai_core.generators.request import Request
 
 
 @pytest.fixture
@@ -31,7 +32,9 @@ def lessons(monkeypatch):
 
 
 def build(reals, out, generators=("vae",), **settings):
-    return builder.build_benchmark(reals, out, generators, **{"per_class": 10, "seconds": 0.01} | settings)
+    hooks = {key: settings.pop(key) for key in ("isolated_accuracy", "progress", "on_samples") if key in settings}
+    request = Request(generators, **{"per_class": 10, "seconds": 0.01} | settings)
+    return builder.build_benchmark(reals, out, request, **hooks)
 
 
 def reals_of(out, split):

@@ -8,10 +8,11 @@ from scipy.ndimage import gaussian_filter
 
 from clofai_core import api
 from clofai_core.data.distortions import distort
+from clofai_core.data.images import encode
 from clofai_core.scoring.evidence import evidence_map, seen_picture
 from clofai_core.scoring.inputs import Item
 from clofai_core.scoring.scorer import Scorer
-from tests.synthetic import encoded, make_task, pictures, write_benchmark
+from tests.synthetic import make_task, pictures, write_benchmark
 
 
 @pytest.fixture(scope="module")
@@ -39,11 +40,11 @@ def test_every_way_of_handing_over_a_picture_gives_one_score(run, tmp_path):
     pixels = pictures("real", 1, 5, 64)[0]
     folder = tmp_path / "in"
     folder.mkdir()
-    (folder / "画像.JPG").write_bytes(encoded(pixels))
-    (folder / "b.dat").write_bytes(encoded(pixels, "TIFF"))
+    (folder / "画像.JPG").write_bytes(encode(pixels))
+    (folder / "b.dat").write_bytes(encode(pixels, "TIFF"))
     (folder / "notes.txt").write_text("not an image")
     with zipfile.ZipFile(tmp_path / "in.zip", "w") as archive:
-        archive.writestr("c.bmp", encoded(pixels, "BMP"))
+        archive.writestr("c.bmp", encode(pixels, "BMP"))
     scores = api.score(run, [folder, tmp_path / "in.zip", pixels, Image.fromarray(pixels)])
     assert [score.p_fake for score in scores] == pytest.approx([scores[0].p_fake] * 5, abs=2e-6)
 
