@@ -10,6 +10,11 @@ export default function ({ data, parentElement }) {
   const plot = parentElement.querySelector(".chart");
   plot.latest = data;
   plot.draw ??= () => {
+    if (plot.look && plot.outOfSight && document.querySelector(".st-key-clock")) {
+      // While the page is live, a chart that no one sees leaves the CPU to training.
+      plot.later ??= setTimeout(() => { plot.later = undefined; if (plot.isConnected) plot.draw(); }, 2000);
+      return;
+    }
     const style = getComputedStyle(plot);
     const look = JSON.stringify([plot.latest, style.color]);
     if (look === plot.look || !plot.clientWidth) return;
@@ -31,8 +36,13 @@ export default function ({ data, parentElement }) {
   window.clofaiPlotly.then(() => {
     plot.draw();
     if (plot.watcher) return;
+    const sight = new IntersectionObserver((changes) => {
+      plot.outOfSight = !changes.at(-1).isIntersecting;
+      plot.draw();
+    });
+    sight.observe(plot);
     plot.watcher = new ResizeObserver(() => {
-      if (!plot.isConnected) { plot.watcher.disconnect(); Plotly.purge(plot); return; }
+      if (!plot.isConnected) { plot.watcher.disconnect(); sight.disconnect(); Plotly.purge(plot); return; }
       plot.draw();
       if (plot.clientWidth && plot._fullLayout?.width !== plot.clientWidth) Plotly.Plots.resize(plot);
     });

@@ -19,6 +19,7 @@ _STYLE = """<style>
 [data-testid="stMainBlockContainer"] {padding: 4.2rem 2rem 3rem}
 [data-testid="stCaptionContainer"] {opacity: 0.8}
 [data-stale="true"] {opacity: 1 !important}
+[data-testid="stProgress"] * {transition: none}
 .st-key-clock {display: none}
 </style>"""
 

@@ -1,10 +1,9 @@
 """Parts of a page that follow work under way.
 
 Drawing takes the CPU from training, in the server and in a browser on the same machine. So all tabs share one
-allowance of refreshes, a hidden tab takes none of it, and only a tab in use refreshes every second regardless.
+allowance of CPU time, a hidden tab takes none of it, and only a tab in use refreshes every second regardless.
 """
 
-import math
 import os
 import threading
 import time
@@ -18,10 +17,11 @@ from clofai_core.runs.queue import serve_queue
 from clofai_core.runs.store import active_runs
 from widgets.frame import text
 
-REFRESHES_A_SECOND = min(8, max(1, (os.cpu_count() or 1) // 2))
+ALLOWANCE = 0.075 * min(16, os.cpu_count() or 1)  # CPU seconds a second
+COST = {"here": 0.3, "elsewhere": 0.03}  # CPU seconds a refresh, by where the browser runs
 IN_USE_SECONDS = 30  # after the pointer or a key last moved
 
-_due: dict[object, float] = {}  # when each watching tab is expected back
+_watchers: dict[object, tuple[float, float]] = {}  # for each tab: by when it should be back, and its cost
 _counting = threading.Lock()
 
 
@@ -60,11 +60,12 @@ def queue_line() -> None:
 def _pause() -> int:
     """Seconds until this tab's next turn."""
     me, now = st.session_state.setdefault("watcher", object()), time.monotonic()
+    own = COST["elsewhere" if st.context.ip_address else "here"]  # Streamlit gives no address for localhost
     with _counting:
-        for gone in [tab for tab, due in _due.items() if due < now or tab is me]:
-            del _due[gone]
-        pause = math.ceil((len(_due) + 1) / REFRESHES_A_SECOND)
-        _due[me] = now + 1.5 * pause + 2
+        for gone in [tab for tab, (due, _) in _watchers.items() if due < now or tab is me]:
+            del _watchers[gone]
+        pause = 1 + int(sum(cost for _, cost in _watchers.values()) / ALLOWANCE)
+        _watchers[me] = now + 1.5 * pause + 2, own
     return pause
 
 
