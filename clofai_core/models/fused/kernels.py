@@ -5,6 +5,8 @@ An activation is a matrix [images × positions, channels], with a multiple of LA
 result does not depend on the number of threads.
 """
 
+import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,8 +18,19 @@ SCALE, SHIFT, MEAN, INVERSE_STD = range(4)
 GROUPS = 16
 Matrix = np.ndarray
 
-kernel = njit(parallel=True, cache=True, error_model="numpy")
 inline = njit(inline="always")
+_launching = threading.Lock()
+
+
+def kernel(function: Callable[..., None]) -> Callable[..., None]:
+    """One at a time: without OpenMP, as on macOS, Numba aborts the process if two threads launch loops at once."""
+    compiled = njit(parallel=True, cache=True, error_model="numpy")(function)
+
+    def in_turn(*arguments: Any) -> None:
+        with _launching:
+            compiled(*arguments)
+
+    return in_turn
 
 
 @inline
@@ -138,9 +151,8 @@ def depthwise(
                 for c in range(0, x.shape[1], LANES):
                     value = zeros()
                     for link in range(starts[p], starts[p + 1]):
-                        value = value + load(scratch, own + links[np.uint64(link), 0], c) * load(
-                            weight, links[np.uint64(link), 1], c
-                        )
+                        source, tap = links[np.uint64(link), 0], links[np.uint64(link), 1]
+                        value = value + load(scratch, own + source, c) * load(weight, tap, c)
                     store(out, image * outputs + p, c, value)
 
 
@@ -169,10 +181,8 @@ def depthwise_backward(
                 for c in range(0, x.shape[1], LANES):
                     value, back = _activated(x, row, c, norm), zeros()
                     for link in range(starts[p], starts[p + 1]):
-                        arriving, tap = (
-                            load(grad, image * outputs + links[np.uint64(link), 0], c),
-                            links[np.uint64(link), 1],
-                        )
+                        target, tap = links[np.uint64(link), 0], links[np.uint64(link), 1]
+                        arriving = load(grad, image * outputs + target, c)
                         back = back + arriving * load(weight, tap, c)
                         add(dweight, g * len(weight) + tap, c, arriving * value)
                     _through_activation(back, x, row, c, norm, dz, sums, g)
