@@ -8,7 +8,7 @@ import numpy as np
 from clofai_core.analysis.figures import PERCENT
 from clofai_core.analysis.groups import Group, short
 from clofai_core.analysis.history import History
-from clofai_core.analysis.style import GREY, Figure, chance_line, colour, figure, grid, marker, plain
+from clofai_core.analysis.style import GREY, Figure, chance_line, colour, figure, grid, marker, plain, points
 
 Series = Mapping[str, tuple[str | None, Sequence[Group]]]  # by name: the dial (None for a landmark), the points
 
@@ -20,9 +20,9 @@ def overlaid(histories: Mapping[str, History], task: int | None) -> Figure:
         accuracy = 100 * history.table(history.probes, "accuracy")
         begins = [history.begins[probe["stage"]] for probe in history.probes]
         x = [b["stage"] + (p["step"] - b["step"]) / b["steps"] for p, b in zip(history.probes, begins, strict=True)]
-        y = [row[: b["stage"] + 1].mean() for row, b in zip(accuracy, begins, strict=True)]
-        values = np.round(y if task is None else accuracy[:, task], 1).tolist()
-        traces.append({"x": x, "y": values, "name": plain(name), "mode": "lines+markers", "marker": marker(index, 5)})
+        seen = np.arange(accuracy.shape[1]) <= np.array([[begin["stage"]] for begin in begins])
+        y = accuracy.mean(1, where=seen) if task is None else accuracy[:, task]
+        traces.append(points(x, y) | {"name": plain(name), "marker": marker(index, 5)})
     return figure(traces, {"title": "Tasks learned", "dtick": 1}, PERCENT, 380, shapes=[chance_line()])
 
 
@@ -31,10 +31,10 @@ def difference(percent: np.ndarray, tasks: Sequence[str]) -> Figure:
     return grid(percent, text, tasks, tasks[: len(percent)], ("Tested on", "After learning"), limits=(-40, 40))
 
 
-def pareto_front(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
+def pareto_front(candidates: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
     """The points that no other matches on both axes and beats on one, from left to right."""
     front: list[tuple[float, float]] = []
-    for point in sorted(set(points), reverse=True):
+    for point in sorted(set(candidates), reverse=True):
         if not front or point[1] > front[-1][1]:
             front.append(point)
     return front[::-1]
@@ -52,7 +52,7 @@ def trade_off(series: Series, chosen: Group | None = None) -> Figure:
         "marker": {"size": 18},
     }
     return figure(
-        [behind | {"line": line, "opacity": 0.3, "hoverinfo": "skip"}, *_points(series, x, y, chosen)],
+        [behind | {"line": line, "opacity": 0.3, "hoverinfo": "skip"}, *_groups(series, x, y, chosen)],
         "Plasticity: accuracy on a task when just learned, %",
         "Stability: backward transfer, points",
         380,
@@ -63,10 +63,10 @@ def cost(series: Series, resource: str) -> Figure:
     """Accuracy against `bytes_kept` or `seconds`."""
     bytes_axis = {"title": "Bytes kept between tasks (none is drawn at 1)", "type": "log"}
     axis = bytes_axis if resource == "bytes_kept" else {"title": "Training time, s", "rangemode": "tozero"}
-    return figure(_points(series, resource, "accuracy", None), axis, "Average accuracy at the end, %", 380)
+    return figure(_groups(series, resource, "accuracy", None), axis, "Average accuracy at the end, %", 380)
 
 
-def _points(series: Series, x: str, y: str, chosen: Group | None) -> list[dict[str, Any]]:
+def _groups(series: Series, x: str, y: str, chosen: Group | None) -> list[dict[str, Any]]:
     scale = 1 if x in ("bytes_kept", "seconds") else 100
     traces: list[dict[str, Any]] = []
     for index, (name, (dial, groups)) in enumerate(series.items()):

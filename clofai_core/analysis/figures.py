@@ -7,7 +7,7 @@ import numpy as np
 
 from clofai_core.analysis.history import History
 from clofai_core.analysis.metrics import sampling_error
-from clofai_core.analysis.style import GREY, Figure, chance_line, colour, figure, grid, marker, plain
+from clofai_core.analysis.style import GREY, Figure, chance_line, colour, figure, grid, marker, plain, points
 
 HOW_TO_READ = {
     "heatmap": "Each row tests every task after one stage; read down a column to see a task forgotten. "
@@ -64,12 +64,10 @@ def curves(history: History) -> Figure:
         for shown, seen in ((steps <= turn, False), (steps >= turn, True)):
             traces.append(
                 {
-                    "x": steps[shown].tolist() or [None],
-                    "y": accuracy[shown, index].round(1).tolist() or [None],
+                    **points(steps[shown], accuracy[shown, index], markers=seen),
                     "name": plain(task),
                     "legendgroup": str(index),
                     "showlegend": seen,
-                    "mode": "lines+markers" if seen else "lines",
                     "marker": marker(index, 5),
                     "line": {"color": colour(index), "width": 2 if seen else 1, "dash": "solid" if seen else "dot"},
                 }
@@ -78,12 +76,8 @@ def curves(history: History) -> Figure:
 
 
 def loss(history: History) -> Figure:
-    trace = {
-        "x": [event["step"] for event in history.steps],
-        "y": [event["loss"] for event in history.steps],
-        "mode": "lines",
-        "line": {"color": colour(0)},
-    }
+    steps, losses = ([event[key] for event in history.steps] for key in ("step", "loss"))
+    trace = points(steps, losses, 6, markers=False) | {"line": {"color": colour(0)}}
     y = {"title": "Training loss", "rangemode": "tozero"}
     return figure([trace], _step_axis(history), y, 260, shapes=_boundaries(history))
 

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import isnan, nan
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -48,22 +50,22 @@ class Group:
         return np.mean([run.history.matrix for run in self.runs], 0)
 
     def mean(self, metric: str) -> float:
-        return float(np.mean(self._values(metric)))
+        return fmean(self._values(metric))
 
     def spread(self, metric: str) -> float:
         """The sample standard deviation over seeds; NaN for one seed."""
-        return float(np.std(self._values(metric), ddof=1)) if len(self.runs) > 1 else np.nan
+        return float(np.std(self._values(metric), ddof=1)) if len(self.runs) > 1 else nan
 
     def text(self, metric: str) -> str:
         scale, digits = (100, 1) if metric in METRICS else (1, 0)
-        if np.isnan(mean := scale * self.mean(metric)):
+        if isnan(mean := scale * self.mean(metric)):
             return ""
         spread = scale * self.spread(metric)
-        shown = metric != "bytes_kept" and not np.isnan(spread)
+        shown = metric != "bytes_kept" and not isnan(spread)
         return f"{mean:,.{digits}f}" + (f" ± {spread:,.{digits}f}" if shown else "")
 
     def _values(self, metric: str) -> list[float]:
-        return [run.history.metrics.get(metric, np.nan) for run in self.runs]
+        return [run.history.metrics.get(metric, nan) for run in self.runs]
 
 
 def group_seeds(runs: Iterable[Overview]) -> list[Group]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 # Plotly's JSON form. `plotly.graph_objects.Figure` takes it, but checks it too slowly for a live page.
 Figure = dict[str, Any]
@@ -14,6 +15,8 @@ COLOURS = ("#1485CC", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#9
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "star", "cross", "triangle-down")
 GREY = "#888888"
 DIVERGING = [[0, "#ee9b3a"], [0.25, "#f6cf9a"], [0.5, "#f2f2f2"], [0.75, "#b5d7ec"], [1, "#5fa8dc"]]
+MOST_POINTS = 1000
+MOST_MARKERS = 100
 
 
 def colour(index: int) -> str:
@@ -43,9 +46,22 @@ def figure(traces: Iterable[dict[str, Any]], x: Any, y: Any, height: int = 340, 
     return {"data": list(traces), "layout": frame | layout}
 
 
+def points(x: ArrayLike, y: ArrayLike, digits: int = 1, *, markers: bool = True) -> dict[str, Any]:
+    """A trace's points. Of a long line, each stretch keeps its highest and its lowest, so that no dip is lost."""
+    x, y = np.asarray(x), np.asarray(y, float)
+    if len(y) > MOST_POINTS:
+        width = -(-2 * len(y) // MOST_POINTS)
+        stretches = np.pad(y, (0, -len(y) % width), "edge").reshape(-1, width)
+        extremes = np.stack([stretches.argmin(1), stretches.argmax(1)]) + np.arange(0, len(y), width)
+        kept = np.union1d(extremes, [0, len(y) - 1])
+        x, y = x[kept], y[kept]
+    mode = "lines+markers" if markers and len(y) <= MOST_MARKERS else "lines"
+    return {"x": x.tolist() or [None], "y": y.round(digits).tolist() or [None], "mode": mode}
+
+
 def chance_line() -> dict[str, Any]:
-    line = {"color": GREY, "width": 1, "dash": "dot"}
-    return {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 50, "y1": 50, "line": line}
+    dotted = {"color": GREY, "width": 1, "dash": "dot"}
+    return {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 50, "y1": 50, "line": dotted}
 
 
 def grid(
