@@ -7,179 +7,210 @@ import argparse
 import shutil
 import subprocess
 import time
-import zipfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import psutil
-from PIL import Image
-
 from benchmarks.processes import CLOFAI, chromium, dashboard, scratch_home
 from benchmarks.report import hardware, print_table
+from benchmarks.samples import image_folder, photo, stored_runs
 from clofai_core import api
-from clofai_core.data.health import check_health
 from clofai_core.data.images import encode
-from clofai_core.data.sources import load_benchmark
-from clofai_core.home import home_folder
-from clofai_core.runs.recorded import recorded_runs
-from clofai_core.runs.store import Run
+from clofai_core.data.sources import clear_downloads, load_benchmark
+from clofai_core.runs.store import find_run
 
-Row = tuple[str, str]
+Timings = Iterator[tuple[str, float]]  # what was done, and its seconds
+HEATMAP = ".st-key-heatmap .js-plotly-plot"
 
 
-def timed(action: Callable[[], object]) -> str:
+def timed(action: Callable[..., object], *arguments: Any, **options: Any) -> float:
     start = time.perf_counter()
-    action()
-    return f"{time.perf_counter() - start:.2f} s"
+    action(*arguments, **options)
+    return time.perf_counter() - start
 
 
-def command(*arguments: object) -> str:
-    """The whole process, and its peak memory."""
-    start, peak = time.perf_counter(), 0
-    quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = psutil.Popen([*CLOFAI, *map(str, arguments)], **quiet)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            peak = max(peak, process.memory_info().rss)
-        time.sleep(0.02)
-    if process.returncode:
-        raise SystemExit(f"clofai {arguments} failed.")
-    return f"{time.perf_counter() - start:.2f} s, {peak / 1e9:.2f} GB"
+def command(*arguments: object) -> float:
+    """The whole process."""
+    return timed(subprocess.run, [*CLOFAI, *map(str, arguments)], capture_output=True, check=True)
 
 
-def photo(width: int, height: int) -> bytes:
-    """A JPEG with a camera's grain, and so of a camera's file size."""
-    scene = Image.fromarray(load_benchmark("demo").tasks[0].train.images[0]).resize((width, height))
-    grain = np.random.default_rng(0).integers(-8, 9, (height, width, 1), np.int16)
-    return encode((np.asarray(scene) + grain).clip(0, 255).astype(np.uint8), "JPEG", quality=90)
+class Tab:
+    """A page on a new server whose worker has warmed up."""
+
+    def __init__(self, page: Any, address: str) -> None:
+        self.page, self.address = page, address
+        page.set_default_timeout(600_000)
+        self.first_paint = self.until(partial(page.goto, address), "Preset")
+        time.sleep(12)
+
+    def until(self, action: Callable[[], object], sign: str) -> float:
+        """Until a text shows, or what a selector that begins with a dot finds."""
+        found = self.page.locator(sign) if sign.startswith(".") else self.page.get_by_text(sign)
+        taken = timed(action) + timed(found.first.wait_for)
+        time.sleep(1)  # for the rest of the page
+        return taken
+
+    def visit(self, name: str, sign: str) -> float:
+        return self.until(self.page.get_by_role("link", name=name).first.click, sign)
+
+    def press(self, name: str, sign: str) -> float:
+        return self.until(self.page.get_by_role("button", name=name).first.click, sign)
+
+    def enter(self, label: str, value: object, sign: str) -> float:
+        (box := self.page.get_by_label(label, exact=True)).fill(str(value))
+        return self.until(partial(box.press, "Enter"), sign)
+
+    def choose(self, label: str, option: str) -> None:
+        self.page.get_by_role("combobox", name=label).first.click()
+        self.page.get_by_role("option", name=option).first.click()
+        time.sleep(1)
+
+    def upload(self, file: Path, sign: str) -> float:
+        return self.until(partial(self.page.locator("input[type=file]").set_input_files, file), sign)
+
+    def download(self, name: str) -> float:
+        start = time.perf_counter()
+        with self.page.expect_download() as download:
+            self.page.get_by_role("button", name=name).click()
+        download.value.path()
+        return time.perf_counter() - start
 
 
-def image_folder(folder: Path, count: int, tasks: int = 1, content: bytes | None = None) -> Path:
-    small = [encode(pixels) for pixels in load_benchmark("demo").tasks[0].train.images[:997]]
-    for number in range(count):
-        place = folder / f"task{number // 2 % tasks}" / ("real", "fake")[number % 2]
-        place.mkdir(parents=True, exist_ok=True)
-        if content and number:
-            (place / f"{number}.jpg").hardlink_to(folder / "task0/real/0.jpg")
-        else:
-            (place / f"{number}.{'jpg' if content else 'png'}").write_bytes(content or small[number % len(small)])
-    return folder
+def data(work: Path, tab: Tab, images: int, tasks: int) -> Timings:
+    folder = image_folder(work / "images", images, tasks)
+    yield "Import and check: Python", timed(api.check_data, folder)
+    clear_downloads()
+    yield "Import and check: command", command("data", "check", folder)
+    clear_downloads()
+    tab.visit("Data", "Upload a zip")
+    tab.choose("Data", "A folder or zip")
+    health = tab.page.get_by_text("Health", exact=True).click
+    yield "Import and check: page", tab.enter("Path", folder, "has no test split") + tab.until(health, "No image is in")
+
+    api.train("demo", tasks="1", epochs=1)  # Python is timed with its libraries loaded
+    yield "Train the demo's recipe: Python", timed(api.train, "demo", data=folder)
+    yield "Train the demo's recipe: command", command("train", "--preset=demo", "--data", folder)
+    tab.visit("Train", "Preset")
+    before = time.perf_counter()
+    tab.press("Start", "Stop")
+    tab.until(lambda: None, f"Finished {tasks} of {tasks}")
+    yield "Train the demo's recipe: page", time.perf_counter() - before - 1
+
+    run = find_run("latest")
+    yield "Robustness: page", tab.press("Test under JPEG", ".st-key-robustness .js-plotly-plot")
+    (run.folder / "robustness.json").unlink()
+    yield "Robustness: command", command("robustness", run.id)
+    (run.folder / "robustness.json").unlink()
+    yield "Robustness: Python", timed(api.robustness, run)
+    yield "Export a report: Python", timed(api.export, run, "html")
+    yield "Export a report: command", command("export", run.id, "-o", work)
+    yield "Export a report: page", tab.download("HTML report")
+    tab.visit("Why EWC fails", "Examine this run")
+    yield "Diagnose: page", tab.press("Examine this run", ".st-key-overlap .js-plotly-plot")
+    (run.folder / "diagnosis.json").unlink()
+    yield "Diagnose: command", command("diagnose", run.id)
+    (run.folder / "diagnosis.json").unlink()
+    yield "Diagnose: Python", timed(api.diagnose, run)
+
+    yield "Score all the files: Python", timed(api.score, run, folder)
+    yield "Score all the files: command", command("score", run.id, folder, "--json")
+    archive = Path(shutil.make_archive(str(folder), "zip", folder))
+    tab.visit("Score", "Upload images on the left")
+    yield "Score all the files: page", tab.upload(archive, "Click a heading")
+    yield "Append them to the demo: command", command("data", "append", "demo", folder, "--out", work / "longer")
+    yield "Train best: Python", timed(api.train, "best", data=folder)
 
 
-def stored_runs(count: int) -> None:
-    """Fill the store up to `count` with copies of the recorded runs, under other seeds."""
-    sources = recorded_runs()
-    for number in range(len(list(home_folder("runs").iterdir())), count):
-        source = sources[number % len(sources)]
-        copy = Run(shutil.copytree(source.folder, home_folder("runs") / f"20200101-000000-{number:06x}"))
-        copy.write("config", source.read("config") | {"config": source.config.flat() | {"seed": number}})
+def store(work: Path, tab: Tab, runs: int, events: int) -> Timings:
+    stored_runs(runs, events)
+    yield "List the runs: Python", timed(api.runs)
+    yield "List the runs: command", command("runs")
+    signs = {"Compare": "Tick runs", "Tour": "A small network", "Trade-off": "Right learns", "Paper": "Published"}
+    signs |= {"Why EWC fails": "CPU, 2 threads", "Data": "task5", "Score": "Beside other runs", "Train": "Robustness"}
+    yield "Open Compare, first of all pages", tab.visit("Compare", signs.pop("Compare"))
+    yield "The slowest first visit after that", max(tab.visit(*page) for page in signs.items())
+    yield "The slowest second visit", max(tab.visit(*page) for page in {"Compare": "Tick runs", **signs}.items())
+    chosen = ",".join(result["run"] for result in api.runs()[:12])
+    overlay = partial(tab.page.goto, f"{tab.address}/compare?runs={chosen}")
+    yield "Open a link to 12 runs overlaid", tab.until(overlay, ".legendtext")
+    yield "Export a report: command", command("export", "latest", "-o", work)
+    yield "Export a whole run: command", command("export", "latest", "--format=run", "-o", work / "run.zip")
+    yield "Import it: command", command("import", work / "run.zip")
+    yield "Delete it: command", command("delete", "latest", "--yes")
 
 
-def data(work: Path) -> Iterator[Row]:
-    for count, tasks in ((10_000, 5), (100_000, 50)):
-        folder, size = image_folder(work / f"small-{count}", count, tasks), f"{count:,} small files in {tasks} tasks"
-        yield f"Python: import {size}", timed(lambda: load_benchmark(folder))
-        yield "Python: load them again", timed(lambda: load_benchmark(folder))
-        yield "Python: check their health", timed(lambda: check_health(load_benchmark(folder)))
-    photos = image_folder(work / "photos", 1000, content=photo(4000, 3000))
-    yield "`clofai data check`: import 1,000 JPEGs of 12 megapixels", command("data", "check", photos)
+def moments(work: Path, tab: Tab) -> Timings:
+    page = tab.page
+    yield "Page: first paint, from the server being up", tab.first_paint
+    yield "`clofai --help`", command("--help")
+    yield "Page: Start pressed, to the first point drawn", tab.press("Start", f"{HEATMAP} >> text=~")
+    page.get_by_text("Finished 5 of 5").wait_for()
+    tab.visit("Trade-off", HEATMAP)
+    before, changed = (
+        page.locator(HEATMAP).text_content(),
+        f"old => document.querySelector('{HEATMAP}').textContent != old",
+    )
+    moved = timed(page.get_by_role("slider").press, "End") + timed(page.wait_for_function, changed, arg=before)
+    yield "Page: the trade-off slider, to a redrawn heatmap", moved
 
+    files = [work / f"image-{number}.png" for number in range(3)]
+    for file, pixels in zip(files, load_benchmark("demo").tasks[0].test.images, strict=False):
+        file.write_bytes(encode(pixels))
+    tab.visit("Score", "Upload images on the left")
+    for file, state in zip(files, ("the first", "a later one", "while B0 trains"), strict=True):
+        if file == files[-1]:
+            api.submit(data="demo", epochs=1000)
+            time.sleep(3)
+        yield f"Page: an upload to its verdict, {state}", tab.upload(file, "Probability that it is fake")
+        tab.press(f"Remove {file.name}", "Upload images on the left")
+    api.delete("latest")
 
-def scoring(work: Path) -> Iterator[Row]:
-    folder, one = image_folder(work / "scored", 10_000), work / "one.png"
-    one.write_bytes(encode(load_benchmark("demo").tasks[0].test.images[0]))
     (work / "large.jpg").write_bytes(photo(8660, 5774))
     for name, preset in (("B0", None), ("best", "best")):
         run = api.train(preset, data="demo", epochs=1)["run"]
-        yield f"`clofai score`, {name}: one image", command("score", run, one)
-        yield f"`clofai score`, {name}: 10,000 small files", command("score", run, folder, "--json")
-        yield f"Python, {name}: a 50-megapixel JPEG", timed(lambda: api.score(run, work / "large.jpg"))
-    yield "`clofai export`: HTML report", command("export", run, "-o", work / "report.html")
+        yield f"`clofai score`, {name}: one image", command("score", run, files[0])
+        yield f"Python, {name}: score a 50-megapixel JPEG", timed(api.score, run, work / "large.jpg")
+    (work / "12mp.jpg").write_bytes(photo(4000, 3000))
+    for number in range(1000):
+        (place := work / "photos" / ("real", "fake")[number % 2]).mkdir(parents=True, exist_ok=True)
+        (place / f"{number}.jpg").hardlink_to(work / "12mp.jpg")
+    yield "`clofai data check`: 1,000 JPEGs of 12 megapixels", command("data", "check", work / "photos")
+    sweep = ("sweep", "--preset=demo", "--strategy=ewc", "--grid=ewc_lambda=0,10,1e3,1e4,1e9", "--seeds=3")
+    yield "`clofai sweep`: five values of λ and three seeds on the demo", command(*sweep)
+    yield "The same sweep again, from the store", command(*sweep)
 
 
-def store(work: Path) -> Iterator[Row]:
-    yield "`clofai --help`", command("--help")
-    for count in (50, 500):
-        stored_runs(count)
-        yield f"`clofai runs`: {count} runs", command("runs")
+SECTIONS: dict[str, tuple[Callable[..., Timings], dict[str, tuple[int, ...]]]] = {
+    "moments": (moments, {"Seconds": ()}),
+    "data": (data, {"6,400 images, 5 tasks": (6400, 5), "10× images": (64_000, 5), "10× tasks": (6400, 50)}),
+    "store": (store, {"50 runs": (50, 1), "10× runs": (500, 1), "10× events": (50, 10)}),
+}
 
 
-def pages(work: Path) -> Iterator[Row]:
-    with chromium() as browser, dashboard() as (address, _):
-        page = browser.new_page()
-
-        def until(action: Callable[[], object], text: str) -> str:
-            return timed(lambda: (action(), page.get_by_text(text).first.wait_for()))
-
-        yield "Page: first paint, from the server being up", until(lambda: page.goto(address), "Preset")
-        time.sleep(15)  # the worker warms up
-        stored_runs(500)
-        landmarks = {
-            "Compare": "Tick runs",
-            "Tour": "A small network",
-            "Trade-off": "Right learns",
-            "Paper": "Published",
-        }
-        landmarks |= {"Why EWC fails": "CPU, 2 threads", "Data": "task5", "Train": "Robustness"}
-        for visit in ("first", "second"):
-            links = {name: page.get_by_role("link", name=name).first for name in landmarks}
-            times = [f"{name} {until(links[name].click, text)}" for name, text in landmarks.items()]
-            yield f"Pages with 500 runs, {visit} visit", ", ".join(times)
-
-        page.get_by_role("link", name="Trade-off").click()
-        heatmap = ".st-key-heatmap .js-plotly-plot"
-        for _ in range(3):
-            time.sleep(1)
-            before = page.locator(heatmap).text_content()
-            changed = f"before => document.querySelector('{heatmap}').textContent != before"
-            slider = page.get_by_role("slider")
-            taken = timed(lambda: (slider.press("ArrowRight"), page.wait_for_function(changed, arg=before)))
-        yield "Page: the trade-off slider, to a redrawn heatmap", taken
-
-        page.get_by_role("link", name="Train").click()
-        time.sleep(1)
-        start, drawn = page.get_by_role("button", name="Start"), page.locator(heatmap, has_text="~")
-        yield "Page: Start pressed, to the first point drawn", timed(lambda: (start.click(), drawn.wait_for()))
-        page.get_by_text("Finished 5 of 5").wait_for(timeout=120_000)
-        page.get_by_role("link", name="Score").click()
-        images = load_benchmark("demo").tasks[0].test.images
-        for state, numbers in (("idle", range(4)), ("while B0 trains", range(4, 8))):
-            for number in numbers:
-                file = {"name": f"image-{number}.png", "mimeType": "image/png", "buffer": encode(images[number])}
-                answer = page.get_by_test_id("stMain").get_by_text(str(file["name"]))
-                upload = page.locator("input[type=file]")
-                taken = timed(lambda: (upload.set_input_files(file), answer.wait_for()))
-                time.sleep(1)
-                page.get_by_role("button", name=f"Remove {file['name']}").click()
-                time.sleep(1)
-            yield f"Page: a warm upload to its verdict, {state}", taken
-            if state == "idle":
-                busy = api.submit(data="demo", epochs=1000)
-                time.sleep(3)
-        api.delete(busy)
-        with zipfile.ZipFile(work / "many.zip", "w") as archive:
-            for number in range(1000):
-                archive.writestr(f"{number}.png", encode(images[number % len(images)]))
-        yield "Page: a zip of 1,000 images scored", until(lambda: upload.set_input_files(work / "many.zip"), "Click a")
-
-
-SECTIONS = {"data": data, "store": store, "scoring": scoring, "pages": pages}
+def measure(section: str) -> None:
+    """Each size has a home, a server and a browser of its own."""
+    features, sizes = SECTIONS[section]
+    rows: dict[str, list[str]] = defaultdict(list)
+    try:
+        for size in sizes.values():
+            with scratch_home() as work, chromium() as browser:
+                page = browser.new_page()
+                with dashboard() as (address, _):
+                    for feature, seconds in features(work, Tab(page, address), *size):
+                        rows[feature].append(f"{seconds:.{2 if seconds < 1 else 1}f}")
+    finally:
+        print_table(["Feature", *sizes], [[feature, *times] for feature, times in rows.items()])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
-    print(f"{hardware()}; one trial each\n")
-    rows: list[Row] = []
-    try:
-        for name in parser.parse_args().sections or SECTIONS:
-            with scratch_home() as work:
-                rows.extend(SECTIONS[name](work))
-    finally:
-        print_table(["Feature", "Time"], rows)
+    sections = parser.parse_args().sections or SECTIONS
+    print(f"{hardware()}; seconds, one trial each\n")
+    for section in sections:
+        measure(section)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 import gc
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -11,13 +12,25 @@ from clofai_core.cli.terminal import json_option, percent, print_json, print_row
 from clofai_core.errors import ClofaiError
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """While libraries or logs are loaded, the collector finds no garbage, and takes a fifth of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 @click.command()
 @json_option
 def runs(as_json: bool) -> None:
     """List the stored runs, newest first. Elsewhere RUN is an id, part of one, a name, or latest."""
     from clofai_core import api
 
-    results = api.runs()
+    with _uncollected():
+        results = api.runs()
     if as_json:
         print_json(results)
     elif not results:
@@ -43,12 +56,8 @@ def score(run: str, paths: Sequence[str], as_json: bool) -> int:
     """Say whether images are real or fake. Exits with 1 if a file could not be read."""
     from clofai_core import api
 
-    gc.disable()  # collecting while torch is imported finds nothing, and takes a fifth of the time
-    try:
+    with _uncollected():
         scores = api.iter_scores(run, paths)
-    finally:
-        gc.freeze()
-        gc.enable()
     failed, lead = False, "["
     for each in scores:
         failed |= each.error is not None
@@ -104,6 +113,24 @@ def robustness(run: str, as_json: bool) -> None:
 
 @click.command()
 @click.argument("run")
+@json_option
+def diagnose(run: str, as_json: bool) -> None:
+    """Measure how far a run's tasks share their important weights, and what BatchNorm cost each."""
+    from clofai_core import api
+
+    with working() as progress:
+        report = api.diagnose(run, progress)
+    if as_json:
+        print_json(report)
+    else:
+        shared = [row[task + 1] for task, row in enumerate(report["overlap"][:-1])]
+        columns = zip(report["learned"], report["final"], report["restored"], shared, strict=True)
+        rows = [[task, *map(percent, row)] for task, row in zip(report["tasks"], columns, strict=False)]
+        print_rows([["%", "just learned", "at the end", "with old BatchNorm", "top weights shared with next"], *rows])
+
+
+@click.command()
+@click.argument("run")
 @click.option("--format", "kind", default="html", help="csv, latex, figures, html, tensorboard, model, run or command.")
 @click.option("--out", "-o", type=Path, help="The file to write, or - for standard output. [named after the run]")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
@@ -137,4 +164,4 @@ def import_(file: str) -> None:
     click.echo(api.import_run(file))
 
 
-COMMANDS = (runs, score, stop, delete, robustness, export, import_)
+COMMANDS = (runs, score, stop, delete, robustness, diagnose, export, import_)
