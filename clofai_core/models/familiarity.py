@@ -1,7 +1,6 @@
 """Whether an image is like those that a run learned from. It withholds verdicts and never changes a score."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +21,9 @@ class Familiarity(nn.Module):
 
     The trace model's head has such Gaussians already. A network's features are blind to recompression and
     rescaling, so for every other model these are of block spectra.
+
+    A head of discriminants is stored with this module, which only a run's last stage keeps. The model's own
+    checkpoints leave its covariances out, since each stage would repeat those of all the stages before it.
     """
 
     held_back: Tensor
@@ -31,9 +33,13 @@ class Familiarity(nn.Module):
         self.borrowed = isinstance(model, TraceModel) and isinstance(model.head, Discriminants)
         width = model.width if self.borrowed else 3 * BLOCK**2
         self._model = (model,)  # in a tuple, so that it is not stored as a part of this module
+        self.head = model.head if isinstance(model.head, Discriminants) else None
         self.own = None if self.borrowed else Discriminants(width)
         self.edited, self.against_edited = Sources(width), Planes(width)
         self.register_buffer("held_back", torch.zeros(0, 3))  # logit, label and novelty of each image
+        # A Gaussian keeps its whitening, which is slow to make. A generator's never changes.
+        self._reals: list[Gaussian] = []
+        self._fakes: dict[int, Gaussian] = {}
 
     @property
     def sources(self) -> Discriminants:
@@ -49,8 +55,8 @@ class Familiarity(nn.Module):
         if self.own is not None:
             images, labels = sample()
             self.own.learn(block_spectra(images), labels)
-        self.against_edited.solve(self.sources.fakes, self.edited)
-        self.__dict__.pop("_gaussians", None)
+        self.against_edited.solve(self.sources.fakes, self.edited, others_changed=False)
+        self._reals = []
 
     def novelty(self, images: Tensor, inputs: Tensor, logits: Tensor) -> Tensor:
         """How unlike the class that it is given each image is, [N]; about 1 for familiar images.
@@ -59,17 +65,15 @@ class Familiarity(nn.Module):
         by which an edited real explains it better.
         """
         features = inputs.cpu() if self.borrowed else block_spectra(images)
-        reals, fakes = self._gaussians
-        novelty = torch.stack([real.distance(features) for real in reals]).amin(0)
+        self._reals = self._reals or list(self.sources.reals)
+        novelty = torch.stack([real.distance(features) for real in self._reals]).amin(0)
         generator, odds = self.sources.generator_scores(features).argmax(1), self.against_edited(features)
         for index in generator[logits > 0].unique().tolist():
             rows = (logits > 0) & (generator == index)
-            novelty[rows] = fakes[index].distance(features[rows]) + (-odds[rows, index]).amax(1).relu()
+            if index not in self._fakes:
+                self._fakes[index] = self.sources.fakes[index]
+            novelty[rows] = self._fakes[index].distance(features[rows]) + (-odds[rows, index]).amax(1).relu()
         return novelty
-
-    @cached_property
-    def _gaussians(self) -> tuple[list[Gaussian], list[Gaussian]]:
-        return list(self.sources.reals), list(self.sources.fakes)
 
 
 def block_spectra(images: Tensor) -> Tensor:

@@ -125,10 +125,14 @@ class Planes(nn.Module):
         self.register_buffer("weight", torch.zeros(0, 0, width))  # [fakes, others, D]
         self.register_buffer("bias", torch.zeros(0, 0))
 
-    def solve(self, fakes: Sources, others: Sources) -> None:
-        planes = [discriminant(other, fake) for fake in fakes for other in others]
-        self.weight = torch.stack([p.weight for p in planes]).unflatten(0, (len(fakes), -1)).to(self.weight)
-        self.bias = torch.stack([p.bias for p in planes]).view(len(fakes), -1).to(self.bias)
+    def solve(self, fakes: Sources, others: Sources, *, others_changed: bool = True) -> None:
+        """Unless the others have changed, the planes of earlier generators stand."""
+        standing = 0 if others_changed else len(self.bias)
+        planes = [discriminant(other, fakes[new]) for new in range(standing, len(fakes)) for other in others]
+        for name in ("weight", "bias"):
+            old = getattr(self, name)
+            new = torch.stack([getattr(plane, name) for plane in planes]).unflatten(0, (-1, len(others))).to(old)
+            setattr(self, name, torch.cat([old, new]) if standing else new)
 
     def forward(self, features: Tensor) -> Tensor:
         """[N, D] -> log odds [N, fakes, others]."""

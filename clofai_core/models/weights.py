@@ -22,7 +22,7 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
     try:
         return {name: tensor.clone() for name, tensor in safetensors.torch.load_file(path).items()}
     except (SafetensorError, FileNotFoundError) as error:
-        raise ClofaiError(f"The checkpoint {path.name} of run {path.parent.name} is missing or damaged.") from error
+        raise _damaged(path) from error
 
 
 def load_weights(model: nn.Module, path: Path) -> None:
@@ -31,4 +31,11 @@ def load_weights(model: nn.Module, path: Path) -> None:
     for name, buffer in model.named_buffers():
         if name in tensors and buffer.shape != tensors[name].shape:
             buffer.resize_(tensors[name].shape)
-    model.load_state_dict(tensors)
+    try:
+        model.load_state_dict(tensors)
+    except RuntimeError as error:
+        raise _damaged(path) from error
+
+
+def _damaged(path: Path) -> ClofaiError:
+    return ClofaiError(f"The checkpoint {path.name} of run {path.parent.name} is missing or damaged.")

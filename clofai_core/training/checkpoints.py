@@ -2,21 +2,26 @@
 
 import torch
 
+from clofai_core.models.familiarity import Familiarity
 from clofai_core.models.weights import load_weights, read_tensors, write_tensors
 from clofai_core.runs.store import Run
 from clofai_core.training.learner import Learner
 
 
-def save_checkpoint(run: Run, learner: Learner) -> None:
+def save_checkpoint(run: Run, learner: Learner, familiarity: Familiarity) -> None:
     state = {f"adam/{name}": tensor for name, tensor in learner.optimizer.moments().items()}
     for name, tensors in learner.strategy.kept.items():
         state |= {f"kept/{name}/{index:05d}": tensor for index, tensor in enumerate(tensors)}
-    write_tensors(run.weights(learner.stage), learner.model.state_dict())
+    model = learner.model.state_dict()
+    model |= {name: tensor[:0] for name, tensor in model.items() if name.endswith(".covariance")}  # see Familiarity
+    write_tensors(run.weights(learner.stage), model)
+    write_tensors(run.familiarity(learner.stage), familiarity.state_dict())
     write_tensors(run.resume_state(learner.stage), state)
 
 
-def load_checkpoint(run: Run, stage: int, learner: Learner) -> None:
+def load_checkpoint(run: Run, stage: int, learner: Learner, familiarity: Familiarity) -> None:
     load_weights(learner.model, run.weights(stage))
+    load_weights(familiarity, run.familiarity(stage))
     moments = {}
     for key, tensor in sorted(read_tensors(run.resume_state(stage)).items()):
         kind, _, name = key.partition("/")

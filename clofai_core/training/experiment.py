@@ -8,7 +8,7 @@ import torch
 from clofai_core.data.benchmark import Benchmark
 from clofai_core.devices import describe_device, prepare_device
 from clofai_core.models.familiarity import Familiarity
-from clofai_core.models.weights import load_weights, write_tensors
+from clofai_core.models.weights import load_weights
 from clofai_core.progress import Progress
 from clofai_core.runs.events import Event, EventLog
 from clofai_core.runs.store import Run
@@ -46,8 +46,7 @@ class Experiment:
         benchmark, done = self.benchmark, len(self.finished)
         earlier = [self._retest(event) for event in self.finished]
         if done:
-            load_checkpoint(self.run, done - 1, self.learner)
-            load_weights(self.familiarity, self.run.familiarity(done - 1))
+            load_checkpoint(self.run, done - 1, self.learner, self.familiarity)
         device = describe_device(self.model.device)
         self.log.write("start", stage=done, device=device, data=describe(benchmark), retested=earlier)
         if not done:
@@ -82,8 +81,7 @@ class Experiment:
         monitor.watch(fisher)
         with seeded(self.config.seed, stage, "calibration"):
             calibration = calibrate(learner, self.familiarity, logits)
-        save_checkpoint(self.run, learner)
-        write_tensors(self.run.familiarity(stage), self.familiarity.state_dict())
+        save_checkpoint(self.run, learner, self.familiarity)
         # This event commits the stage: until it is on disk, resuming starts from the stage before.
         self.log.write(
             "stage",

@@ -12,7 +12,7 @@ from clofai_core.strategies.memory import herd
 from clofai_core.strategies.mir import interference
 from clofai_core.strategies.registry import strategies, strategy_class
 from clofai_core.training.feed import Feed
-from clofai_core.training.learner import Learner
+from clofai_core.training.learner import Learner, first_model
 
 VARIANTS = [{"strategy": name} for name, it in strategies().items() if not it.closed_form]
 VARIANTS += [{"strategy": "ewc", "fisher": kind} for kind in ("empirical", "batched", "authors")]
@@ -55,7 +55,11 @@ def test_closed_form_strategies_do_not_forget_and_resume_exactly(tiny, stored_ru
     settings = {"data": str(tiny), "model": "traces", "strategy": strategy, "device": "cpu"}
     whole = api.result(stored_runs(**settings))
     assert whole["metrics"]["accuracy"] > 0.85 and whole["metrics"]["forgetting"] < 0.1
-    assert same(weights(api.resume(interrupted(settings))), weights(whole))
+    resumed = api.resume(interrupted(settings))
+    assert same(weights(resumed), weights(whole))
+    first, second = (find_run(result["run"]) for result in (resumed, whole))
+    assert first.familiarity(2).read_bytes() == second.familiarity(2).read_bytes()
+    assert first.weights(2).stat().st_size < 1.5 * first.weights(0).stat().st_size
 
 
 @pytest.mark.parametrize("fisher", ["exact", "empirical", "batched", "authors"])
@@ -168,3 +172,36 @@ def test_streaming_lda_is_lda_on_all_the_data(learner_for):
     lda = LinearDiscriminantAnalysis(store_covariance=True).fit(x, y)
     expected = np.linalg.solve(0.7 * lda.covariance_ + 0.3 * np.eye(x.shape[1]), lda.means_[1] - lda.means_[0])
     np.testing.assert_allclose(learner.model.head.weight.detach()[0], expected, atol=1e-4)
+
+
+def test_the_der_gradient_is_that_of_the_papers_two_terms(learner_for):
+    learner = learner_for(1, strategy="der", memory_per_task=10, der_alpha=0.3, der_beta=0.7)
+    inputs, labels = learner.strategy.memory.take(torch.arange(10))
+    then = learner.model.logits_of(inputs)
+    learner.weights += torch.randn_like(learner.weights) / 50
+    z = learner.model(inputs)[:, 1]
+    loss = 0.3 * (z - then).square().mean() - 0.7 * torch.where(labels == 1, z, -z).sigmoid().log().mean()
+    expected = torch.cat([g.flatten() for g in torch.autograd.grad(loss, list(learner.model.parameters()))])
+    learner.gradient.zero_()
+    learner.strategy.after_backward(learner)
+    torch.testing.assert_close(learner.gradient, expected, atol=1e-5, rtol=1e-3)
+
+
+def test_gdumb_meets_each_task_with_the_first_weights_and_only_its_memory(learner_for):
+    learner = learner_for(1, strategy="gdumb", memory_per_task=10)
+    learner.begin(1)
+    assert len(learner.strategy.training_set(learner)) == 20 and not learner.optimizer.moments()
+    assert same(learner.model.state_dict(), first_model(learner.config, 32).state_dict())
+
+
+def test_balanced_replay_joins_each_new_image_to_a_stored_one(learner_for):
+    learner = learner_for(1, strategy="balanced_replay", memory_per_task=20)
+    learner.begin(1)
+    stored = {image.numpy().tobytes() for image in learner.strategy.kept["inputs"][0]}
+    batches = [inputs for inputs, _ in learner.strategy.batches(learner, learner.task)]
+    assert [[image.numpy().tobytes() in stored for image in batch] for batch in batches] == [[0] * 16 + [1] * 16] * 3
+
+
+def test_cumulative_counts_the_bytes_that_it_trains_on(learner_for):
+    learner = learner_for(2, strategy="cumulative", held_back=0.25)
+    assert learner.strategy.bytes_kept(learner) == 2 * 36 * (32 * 32 * 3 + 1)

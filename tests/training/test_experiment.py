@@ -74,13 +74,13 @@ def test_changed_data_is_noticed_on_resume(run, tmp_path):
 def test_a_fault_is_named_and_loses_no_finished_task(quick, run, monkeypatch, fault, sentence):
     save = experiment.save_checkpoint
 
-    def failing(run, learner):
+    def failing(run, learner, familiarity):
         if learner.stage == 1:
             run.weights(1).write_bytes(b"half")
             with run.log.open("ab") as log:
                 log.write(b'{"kind":"stage","sta')
             raise fault
-        save(run, learner)
+        save(run, learner, familiarity)
 
     with monkeypatch.context() as patch, pytest.raises(ClofaiError, match=sentence):
         patch.setattr(experiment, "save_checkpoint", failing)
