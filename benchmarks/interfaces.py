@@ -41,14 +41,19 @@ class Tab:
 
     def __init__(self, page: Any, address: str) -> None:
         self.page, self.address = page, address
-        page.set_default_timeout(600_000)
         self.first_paint = self.until(partial(page.goto, address), "Preset")
         time.sleep(12)
 
     def until(self, action: Callable[[], object], sign: str) -> float:
         """Until a text shows, or what a selector that begins with a dot finds."""
         found = self.page.locator(sign) if sign.startswith(".") else self.page.get_by_text(sign)
-        taken = timed(action) + timed(found.first.wait_for)
+        start = time.perf_counter()
+        action()
+        while not found.first.is_visible():  # Playwright's own waiting looks only twice a second
+            if (taken := time.perf_counter() - start) > 900:
+                raise SystemExit(f"The page never showed {sign}.")
+            time.sleep(0.02 + taken / 50)
+        taken = time.perf_counter() - start
         time.sleep(1)  # for the rest of the page
         return taken
 

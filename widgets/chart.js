@@ -27,11 +27,13 @@ export default function ({ data, parentElement }) {
     figure.layout.template = {
       layout: { font, modebar, xaxis: axis, yaxis: axis, paper_bgcolor: ground, plot_bgcolor: ground },
     };
+    const start = performance.now();
     Plotly.react(plot, figure.data, figure.layout, {
       displaylogo: false,
       modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
       toImageButtonOptions: { format: "svg", filename: plot.latest.name },
     });
+    window.clofaiDrawing = (window.clofaiDrawing ?? 0) + performance.now() - start;  // read by live.js
   };
   window.clofaiPlotly.then(() => {
     plot.draw();

@@ -50,6 +50,7 @@ def gather_runs(configs: Sequence[Config], progress: Progress = silent) -> list[
                 key = _identity(run.config)
                 fits = key in wanted and run.data().get("fingerprint", wanted[key]) == wanted[key]
                 if fits and (key not in found or run.state().status == "finished"):
+                    run.events()  # a damaged run is passed over
                     found[key] = run
         return [found.get(_identity(config)) or create_run(config) for config in configs]
 

@@ -11,6 +11,7 @@ from clofai_core import api
 from clofai_core.analysis import comparisons, diagnosis_figures, figures, groups, tables
 from clofai_core.analysis.dials import find_series, settings_in_use
 from clofai_core.analysis.history import History, overview
+from clofai_core.analysis.style import points
 from clofai_core.analysis.tour import tour_steps
 from clofai_core.data.sources import load_benchmark
 from clofai_core.runs.recorded import recorded_runs
@@ -84,3 +85,11 @@ def test_exports_hold_the_matrix_and_keep_names_as_text(run, tmp_path):
 
 def test_numbers_in_a_csv_stay_numbers():
     assert tables.to_csv(pd.DataFrame({"a": [-1.5], "b": ["-x"]})).decode("utf-8-sig").split() == ["a,b", "-1.5,'-x"]
+
+
+def test_a_long_line_is_thinned_but_keeps_its_ends_and_its_dip():
+    y = np.full(100_003, 90.0)
+    y[[0, 54_321, -1]] = 50, 3, 70
+    drawn = points(np.arange(len(y)), y)
+    assert len(drawn["x"]) <= 1002 and drawn["x"] == sorted(drawn["x"])
+    assert {(0, 50), (54_321, 3), (100_002, 70)} <= set(zip(drawn["x"], drawn["y"], strict=True))

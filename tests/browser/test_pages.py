@@ -9,30 +9,10 @@ from playwright.sync_api import expect
 from clofai_core import api
 from clofai_core.data.images import encode
 from clofai_core.runs.store import list_runs
+from tests.browser.driving import chart, choose, click, enter
 from tests.synthetic import pictures
 
 NASTY = "<img src=x onerror=alert(1)> ![](http://localhost:9/x) **b** :red[c]"
-
-
-def choose(page, label, option):
-    box = page.get_by_role("combobox", name=label).first
-    box.click()
-    box.fill(option)
-    page.get_by_role("option", name=option).first.click()
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-
-
-def enter(page, label, value):
-    page.get_by_label(label, exact=True).fill(value)
-    page.keyboard.press("Enter")
-
-
-def chart(page, key):
-    return page.locator(f".st-key-{key} .js-plotly-plot")
-
-
-def click(page, name):
-    page.get_by_role("button", name=name).first.click()
 
 
 def test_the_server_listens_on_loopback_only(server):
@@ -176,3 +156,22 @@ def test_an_uploaded_zip_is_shown_checked_and_played(page, tmp_path):
     expect(page.get_by_test_id("stMetricValue")).to_contain_text("of 1")
     page.get_by_text("Spectra").click()
     expect(chart(page, "fakes-minus-reals")).to_be_visible()
+
+
+def test_a_benchmark_is_built_from_photos_through_a_reload(page, tmp_path, home):
+    (tmp_path / "my photos").mkdir()
+    for number, pixels in enumerate(pictures("real", 10, 0, 128)):
+        (tmp_path / "my photos" / f"{number}.png").write_bytes(encode(pixels))
+    page.goto("/data")
+    page.get_by_text("Build", exact=True).click()
+    page.get_by_label("Folder of real images").fill(f'"{tmp_path / "my photos"}"')
+    page.get_by_label("Reals, and fakes, a task", exact=True).fill("10")
+    page.get_by_label("Seconds of training a generator", exact=True).fill("2")
+    page.get_by_test_id("stFormSubmitButton").get_by_role("button").click()
+    expect(page.get_by_role("button", name="Stop")).to_be_visible()
+    page.reload()
+    page.get_by_text("Build", exact=True).click()
+    expect(page.get_by_test_id("stImageCaption").first).to_have_text("vae")
+    click(page, "Stop")
+    expect(page.get_by_text("Finished generators' tasks were written")).to_be_visible()
+    assert api.check_data(home / "benchmarks" / "my-benchmark")["tasks"][0]["train fake"] == 8

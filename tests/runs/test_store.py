@@ -1,6 +1,8 @@
+import errno
 import json
 import tempfile
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -81,3 +83,24 @@ def test_an_exported_run_imports_whole_and_nothing_else_does(run, tmp_path, home
     with pytest.raises(ClofaiError, match="format 9"):
         api.import_run(file)
     assert len(list((home / "runs").iterdir())) == 2
+
+
+def test_many_askers_at_once_all_find_a_dead_run_interrupted(run):
+    run.set_state("running")
+    run.ticket.parent.mkdir()
+    run.ticket.write_text("cpu")  # as when the worker died just as it took the run
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(lambda _: run.state().status, range(400))) == {"interrupted"}
+
+
+def test_a_failure_is_stored_on_a_disk_with_no_room_for_another_file(run, monkeypatch):
+    write = Path.write_text
+
+    def full(path, *arguments, **options):
+        if (run.folder / "state.json").exists():
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, *arguments, **options)
+
+    monkeypatch.setattr(Path, "write_text", full)
+    run.set_state("failed", "The disk is full.")
+    assert api.result(run)["error"] == "The disk is full."

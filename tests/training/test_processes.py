@@ -1,28 +1,18 @@
 """Real worker and command processes: queued, stopped and killed."""
 
-import os
-import random
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from benchmarks.processes import CLOFAI
 from clofai_core import api
 from clofai_core.errors import ClofaiError
 from clofai_core.runs import queue
 from clofai_core.runs.config import make_config
 from clofai_core.runs.store import find_run, list_runs
-
-KILLS = int(os.environ.get("CLOFAI_KILLS", "4"))
-
-
-def until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+from tests.waiting import KILLS, until, until_a_random_moment
 
 
 def test_runs_queue_stop_resume_and_delete(quick, run):
@@ -61,13 +51,10 @@ def test_a_kill_at_any_moment_loses_no_finished_task(quick, stored_runs, seed):
         (process,) = queue._workers.values()
     else:
         options = [f"--set={key}={value}" for key, value in settings.items()]
-        process = subprocess.Popen([sys.executable, "-m", "clofai_core", "train", *options])
+        process = subprocess.Popen([*CLOFAI, "train", *options])
     until(lambda: len(list_runs()) == 2)
     (victim,) = (run for run in list_runs() if run != whole)
-    moment = random.Random(seed)
-    size = moment.uniform(0, 0.8) * whole.log.stat().st_size
-    until(lambda: victim.log.exists() and victim.log.stat().st_size > size)
-    time.sleep(moment.uniform(0, 0.02))
+    until_a_random_moment(victim, whole, seed)
     process.kill()
     process.wait()
     assert victim.state().status == "interrupted" or len(victim.stages()) == 3  # the kill may come too late

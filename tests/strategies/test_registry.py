@@ -1,0 +1,46 @@
+"""A user's own strategy files, as people write them."""
+
+from pathlib import Path
+
+import pytest
+
+from clofai_core.errors import ClofaiError
+from clofai_core.runs.config import make_config
+from clofai_core.strategies.registry import refused_strategies, strategy_class
+
+EXAMPLE = (Path(__file__).parents[2] / "docs" / "examples" / "l2.py").read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def folder(home):
+    (home / "strategies").mkdir(parents=True)
+    return home / "strategies"
+
+
+def test_capitals_annotations_a_base_class_and_windows_text_are_fine(folder):
+    text = EXAMPLE.replace("STRATEGY =", "STRATEGY: Declaration =") + "\n\nclass Mine(L2):\n    pass\n"
+    (folder / "My_L2.py").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    (folder / "._My_L2.py").write_bytes(b"\0\5")
+    assert strategy_class(make_config(strategy="My_L2").strategy).__name__ == "Mine" and not refused_strategies()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("class L2(", "class L2", "line 14"),
+        ("STRATEGY =", "STRATEGIE =", "no STRATEGY"),
+        ("1.0,", "DEFAULT,", "'DEFAULT' is not defined"),
+        ("10)),),", "10))),", "with the comma"),
+        ('Setting("l2_lambda"', 'Setting("epochs"', "declares epochs"),
+    ],
+)
+def test_a_fault_is_named_and_leaves_the_others_working(folder, old, new, cause):
+    (folder / "mine.py").write_text(EXAMPLE.replace(old, new), encoding="utf-8")
+    with pytest.raises(ClofaiError, match=cause):
+        make_config(strategy="mine")
+    assert make_config(strategy="ewc").options["ewc_lambda"] == 1e5
+
+
+def test_a_built_in_name_is_not_taken_over_silently(folder):
+    (folder / "ewc.py").write_text(EXAMPLE, encoding="utf-8")
+    assert "built-in" in refused_strategies()["ewc"] and strategy_class("ewc").__name__ == "EWC"
