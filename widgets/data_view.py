@@ -8,7 +8,7 @@ from clofai_core.analysis import pictures
 from clofai_core.data.benchmark import CLASSES, Benchmark, Task
 from clofai_core.data.health import check_health, count_images
 from widgets.chart import chart
-from widgets.frame import text
+from widgets.frame import table_downloads, text
 
 MOST_TASKS_SHOWN = 12
 
@@ -20,7 +20,10 @@ def first_look(benchmark: Benchmark) -> None:
 
 
 def samples(benchmark: Benchmark) -> None:
-    st.dataframe(count_images(benchmark), hide_index=True)
+    import pandas as pd  # the first page, which uses this module too, need not wait for it
+
+    st.dataframe(counts := pd.DataFrame(count_images(benchmark)).set_index("task"))
+    table_downloads(counts, "counts")
     tasks = benchmark.tasks if len(benchmark.tasks) <= MOST_TASKS_SHOWN else [_task_picker(benchmark)]
     for task in tasks:
         for label, column in enumerate(st.columns(2, gap="medium")):

@@ -56,7 +56,8 @@ def choose_data(source: Path | str) -> None:
 def settings_form() -> tuple[str | None, dict[str, Any]]:
     """A preset, and the settings shown under it. Combinations that make no sense are not offered."""
     titles = {"": "The paper's recipe", **{name: preset.title for name, preset in PRESETS.items()}}
-    preset = st.selectbox("Preset", list(titles), 1, format_func=titles.__getitem__, key="preset")
+    help = "Fills in the settings below, which you can then change."
+    preset = st.selectbox("Preset", list(titles), 1, format_func=titles.__getitem__, key="preset", help=help)
     base: Mapping[str, Value] = PRESETS[preset].settings if preset else {}
     values: dict[str, Any] = {"data": data_picker("train-data")}
 
@@ -71,6 +72,7 @@ def settings_form() -> tuple[str | None, dict[str, Any]]:
         list(known).index(str(base.get("strategy", "naive"))),
         format_func=lambda name: known[name].title,
         key=f"{preset}:strategy",
+        help=SETTINGS["strategy"].help,
     )
     for cause in refused_strategies().values():
         st.warning(text(cause))
@@ -99,7 +101,8 @@ def _model_form(base: Mapping[str, Value], preset: str, *, closed_form: bool) ->
     offered = [m for m in models if not closed_form or has_pretrained_weights(m) or is_always_frozen(m)]
     wanted = str(base.get("model", SETTINGS["model"].default))
     index = offered.index(wanted if wanted in offered else "traces")
-    model = st.selectbox("Model", offered, index, models.__getitem__, key=f"{preset}:model:{closed_form}")
+    help = "The detector. Pixel traces are fixed statistics, so only a head is learned on them."
+    model = st.selectbox("Model", offered, index, models.__getitem__, key=f"{preset}:model:{closed_form}", help=help)
     if model == TIMM:
         model += st.text_input("timm name", "resnet18.a1_in1k", key="timm").strip().removeprefix(TIMM)
     values: dict[str, Any] = {"model": model, "pretrained": has_pretrained_weights(model)}

@@ -45,7 +45,7 @@ class History:
         return history
 
     def _check_lengths(self) -> None:
-        rows = [self.data["test_counts"], self.data["fingerprints"]]
+        rows = [self.data["test_counts"], self.data["fingerprints"], *(stage["auc"] for stage in self.stages)]
         latest = [*self.stages, *filter(None, [self.provisional])]
         rows += [event[key] for event in latest for key in ("accuracy", "real", "fake")]
         if any(len(row) != len(self.tasks) for row in rows) or len(self.begins) > len(self.tasks):

@@ -5,6 +5,7 @@ from typing import Annotated, TypedDict
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 Count = Annotated[int, Meta(ge=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 Positive = Annotated[int, Meta(ge=1)]
 
 
@@ -22,10 +23,10 @@ class Data(TypedDict):
 
 
 class Row(TypedDict, total=False):
-    accuracy: list[float]
-    real: list[float]
-    fake: list[float]
-    auc: list[float]
+    accuracy: list[Share]
+    real: list[Share]
+    fake: list[Share]
+    auc: list[Share]
 
 
 class Limits(TypedDict):
@@ -67,14 +68,14 @@ class Step(Kind):
 
 class Probe(Kind):
     step: Count
-    accuracy: list[float]
-    real: list[float]
-    fake: list[float]
+    accuracy: list[Share]
+    real: list[Share]
+    fake: list[Share]
 
 
 class Stage(Probe):
     seconds: float
-    auc: list[float]
+    auc: list[Share]
     slope: float
     novelty_limits: Limits
     calibration_error: float
