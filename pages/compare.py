@@ -113,5 +113,8 @@ for label, members in groups.by_data(selection or listed).items():
         overlay(members[:MOST_DRAWN], fingerprint)
 if len(selection) > 1:
     st.subheader("Settings that differ", anchor=False)
-    st.dataframe(differing := groups.config_difference(selection))
-    table_downloads(differing, "settings")
+    if (differing := groups.config_difference(selection)).empty:
+        st.caption("None: these runs have the same settings.")
+    else:
+        st.dataframe(differing)
+        table_downloads(differing, "settings")

@@ -63,7 +63,8 @@ def board(source: str, view: str) -> None:
         for metric, label in (("plasticity", "Plasticity, %"), ("backward_transfer", "Stability, points")):
             st.metric(label, chosen.text(metric))
         st.metric("Average accuracy, %", chosen.text("accuracy"))
-        st.caption(f"Mean ± standard deviation of {len(chosen.runs)} seeds. The charts below show the first.")
+        several = f"Mean ± standard deviation of {len(chosen.runs)} seeds. The charts below show the first."
+        st.caption(several if len(chosen.runs) > 1 else "From one seed, so its spread is not known.")
     with plot:
         if VIEWS[view]:
             chart(comparisons.cost(series, VIEWS[view]), "plane", "Up and left is more accuracy for less.", of=view)
