@@ -9,6 +9,8 @@ def open_dashboard(host: str, port: int | None, *, browser: bool) -> None:
     # A wheel holds app.py, its pages and .streamlit in a folder of their own.
     folder = CHECKOUT if IN_CHECKOUT else CHECKOUT / "clofai_dashboard"
     options = [f"--server.address={host}", *([f"--server.port={port}"] if port else [])]
+    if host not in ("localhost", "127.0.0.1", "::1"):  # its visitors may know the machine by any name
+        options.append("--server.allowedHosts=*")
     if not browser:
         options.append("--server.headless=true")
     main(["run", str(folder / "app.py"), *options], "streamlit")

@@ -1,5 +1,6 @@
 """The dashboard in Chromium, as a user drives it."""
 
+import http.client
 import re
 import zipfile
 
@@ -18,6 +19,18 @@ NASTY = "<img src=x onerror=alert(1)> ![](http://localhost:9/x) **b** :red[c]"
 def test_the_server_listens_on_loopback_only(server):
     listening = {c.laddr.ip for c in server[1].net_connections() if c.status == psutil.CONN_LISTEN}
     assert listening and listening <= {"127.0.0.1", "::1"}
+
+
+def test_the_server_opens_a_session_only_under_its_own_name(server):
+    def handshake(host):
+        connection = http.client.HTTPConnection(server[0].removeprefix("http://"))
+        upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+        connection.request(
+            "GET", "/_stcore/stream", headers=upgrade | {"Sec-WebSocket-Key": "A" * 22 + "==", "Host": host}
+        )
+        return connection.getresponse().status
+
+    assert (handshake("localhost:8501"), handshake("elsewhere.invalid:8501")) == (101, 403)
 
 
 def test_the_first_click_runs_the_demo_live_and_keeps_zoom_and_input(page):
