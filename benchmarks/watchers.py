@@ -6,6 +6,7 @@ All tabs are visible, in one browser on the machine that trains.
 import argparse
 import re
 import time
+from statistics import fmean
 from typing import Any
 
 import psutil
@@ -44,23 +45,28 @@ def main() -> None:
     parser.add_argument("--minutes", type=int, default=10)
     given = parser.parse_args()
     with scratch_home(), chromium() as browser:
-        run = find_run(api.submit(data="demo", epochs=30 * (given.minutes + 2)))
-        with dashboard() as (address, server):
-            while len(overview(run, steps=True).history.steps) < 10:
-                time.sleep(1)
-            alone, context = pace(run, 30, []), browser.new_context()
+        run = find_run(api.submit(data="demo", epochs=30 * (given.minutes + 4)))
+        while len(overview(run, steps=True).history.steps) < 20:
+            time.sleep(1)
+        before, minutes = pace(run, 60, []), []
+        with dashboard() as (address, server), browser.new_context() as context:
             tabs = [context.new_page() for _ in range(given.tabs)]
             for tab in tabs:
                 tab.goto(address, timeout=120_000)
                 tab.locator(".st-key-heatmap .js-plotly-plot").wait_for(timeout=120_000)
-            rows = []
-            for minute in range(1, given.minutes + 1):
+            for _ in range(given.minutes):
                 server.cpu_percent()
-                spent, slower = browser_seconds(), 1 - pace(run, 60, tabs[: given.in_use]) / alone
+                spent, watched = browser_seconds(), pace(run, 60, tabs[: given.in_use])
                 cpu = [f"{server.cpu_percent():.0f}%", f"{(browser_seconds() - spent) / 60:.0%}"]
-                behind = (overview(run, steps=True).history.steps[-1]["step"] - min(map(step_shown, tabs))) / alone
-                rows.append([minute, f"{slower:.0%}", f"{server.memory_info().rss / 1e6:.0f}", *cpu, f"{behind:.0f}"])
-    print(f"{hardware()}; {given.tabs} tabs, {given.in_use} in use; {alone:.1f} steps a second alone\n")
+                behind = overview(run, steps=True).history.steps[-1]["step"] - min(map(step_shown, tabs))
+                minutes.append((watched, f"{server.memory_info().rss / 1e6:.0f}", *cpu, f"{behind / watched:.0f}"))
+        time.sleep(5)
+        after = pace(run, 60, [])
+    alone = max(before, after)
+    print(f"{hardware()}; {given.tabs} tabs, {given.in_use} in use")
+    print(f"Alone, {before:.1f} steps a second before and {after:.1f} after; the faster is the baseline.")
+    print(f"Watched, training is {1 - fmean(minute[0] for minute in minutes) / alone:.0%} slower in all.\n")
+    rows = [[number, f"{1 - watched / alone:.0%}", *rest] for number, (watched, *rest) in enumerate(minutes, 1)]
     print_table(["Minute", "Training slower by", "Server, MB", "Server CPU", "Browser CPU", "Last tab behind, s"], rows)
 
 
