@@ -48,7 +48,8 @@ def main() -> None:
         run = find_run(api.submit(data="demo", epochs=30 * (given.minutes + 4)))
         while len(overview(run, steps=True).history.steps) < 20:
             time.sleep(1)
-        before, minutes = pace(run, 60, []), []
+        before = pace(run, 60, [])
+        minutes: list[tuple[Any, ...]] = []
         with dashboard() as (address, server), browser.new_context() as context:
             tabs = [context.new_page() for _ in range(given.tabs)]
             for tab in tabs:

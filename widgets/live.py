@@ -17,7 +17,7 @@ from clofai_core.runs.queue import serve_queue
 from clofai_core.runs.store import active_runs
 from widgets.frame import text
 
-ALLOWANCE = 0.075 * min(16, os.cpu_count() or 1)  # CPU seconds a second
+ALLOWANCE = 0.06 * min(16, os.cpu_count() or 1)  # CPU seconds a second
 COST = {"here": 0.3, "elsewhere": 0.03}  # CPU seconds a refresh, by where the browser runs
 IN_USE_SECONDS = 30  # after the pointer or a key last moved
 
