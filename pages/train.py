@@ -10,6 +10,7 @@ from clofai_core.runs.config import make_config
 from clofai_core.runs.queue import ensure_worker, serve_queue, start_once
 from clofai_core.runs.store import ACTIVE, Run
 from widgets import run_controls, run_view
+from widgets.chart import load_plotly
 from widgets.data_view import first_look
 from widgets.frame import errors_shown, page, progress_bar, text
 from widgets.live import live
@@ -39,6 +40,7 @@ def welcome() -> None:
         st.page_link("pages/tour.py", label="Take the five-step tour", icon=":material/school:")
     first_look(load_benchmark("demo"))
     st.caption("The demo is a small benchmark of our own. Its figures cannot be set against the paper's.")
+    load_plotly()
 
 
 def watch(run: Run) -> None:

@@ -7,6 +7,7 @@ export default function ({ data, parentElement }) {
     script.onerror = () => { window.clofaiPlotly = undefined; reject(); };
     document.head.append(script);
   });
+  if (!data.figure) return;
   const plot = parentElement.querySelector(".chart");
   plot.latest = data;
   plot.draw ??= () => {

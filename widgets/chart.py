@@ -32,3 +32,9 @@ def chart(figure: Figure, key: str, how_to_read: str = "", *, of: str = "") -> N
     mount(key=key, data=data, height=figure["layout"]["height"])
     if how_to_read:
         st.caption(how_to_read)
+
+
+def load_plotly() -> None:
+    """Have the browser load the library now, so that a first chart need not wait a second for it."""
+    mount, library = _component()
+    mount(key="plotly", data={"library": library})
