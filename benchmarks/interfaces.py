@@ -13,6 +13,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from benchmarks.processes import CLOFAI, chromium, dashboard, scratch_home
 from benchmarks.report import hardware, print_table
 from benchmarks.samples import image_folder, photo, stored_runs
@@ -39,10 +41,12 @@ def command(*arguments: object) -> float:
 class Tab:
     """A page on a new server whose worker has warmed up."""
 
-    def __init__(self, page: Any, address: str) -> None:
+    def __init__(self, page: Any, address: str, server: psutil.Popen) -> None:
         self.page, self.address = page, address
         self.first_paint = self.until(partial(page.goto, address), "Preset")
-        time.sleep(12)
+        time.sleep(2)
+        while any(worker.cpu_percent(0.5) > 10 for worker in server.children()):
+            pass
 
     def until(self, action: Callable[[], object], sign: str) -> float:
         """Until a text shows, or what a selector that begins with a dot finds."""
@@ -202,8 +206,8 @@ def measure(section: str) -> None:
         for size in sizes.values():
             with scratch_home() as work, chromium() as browser:
                 page = browser.new_page()
-                with dashboard() as (address, _):
-                    for feature, seconds in features(work, Tab(page, address), *size):
+                with dashboard() as (address, server):
+                    for feature, seconds in features(work, Tab(page, address, server), *size):
                         rows[feature].append(f"{seconds:.{2 if seconds < 1 else 1}f}")
     finally:
         print_table(["Feature", *sizes], [[feature, *times] for feature, times in rows.items()])
