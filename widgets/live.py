@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import streamlit as st
+from streamlit.runtime import get_instance
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from clofai_core.runs.queue import serve_queue
 from clofai_core.runs.store import active_runs
@@ -21,7 +23,7 @@ ALLOWANCE = 0.06 * min(16, os.cpu_count() or 1)  # CPU seconds a second
 COST = {"here": 0.3, "elsewhere": 0.03}  # CPU seconds a refresh, by where the browser runs
 IN_USE_SECONDS = 30  # after the pointer or a key last moved
 
-_watchers: dict[object, tuple[float, float]] = {}  # for each tab: by when it should be back, and its cost
+_watchers: dict[str, tuple[float, float]] = {}  # for each tab: by when it should be back, and its cost
 _counting = threading.Lock()
 
 
@@ -59,10 +61,11 @@ def queue_line() -> None:
 
 def _pause() -> int:
     """Seconds until this tab's next turn."""
-    me, now = st.session_state.setdefault("watcher", object()), time.monotonic()
+    context = get_script_run_ctx()
+    me, now, is_open = context.session_id if context else "", time.monotonic(), get_instance().is_active_session
     own = COST["elsewhere" if st.context.ip_address else "here"]  # Streamlit gives no address for localhost
     with _counting:
-        for gone in [tab for tab, (due, _) in _watchers.items() if due < now or tab is me]:
+        for gone in [tab for tab, (due, _) in _watchers.items() if due < now or tab == me or not is_open(tab)]:
             del _watchers[gone]
         pause = 1 + int(sum(cost for _, cost in _watchers.values()) / ALLOWANCE)
         _watchers[me] = now + 1.5 * pause + 2, own

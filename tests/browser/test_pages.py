@@ -61,6 +61,8 @@ def test_each_of_the_papers_strategies_trains_through_a_reload(page):
         choose(page, "Strategy", title)
         page.get_by_text("Tasks and images").click()
         enter(page, "Task order", "1,2,3")
+        page.get_by_text("Training", exact=True).click()
+        enter(page, "Epochs", "3")
         click(page, "Start")
         expect(page.get_by_role("combobox", name="Run")).to_have_value(re.compile(f"^{title.lower()} "))
         expect(chart(page, "heatmap")).to_be_visible()
