@@ -43,7 +43,7 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def ours(name: str, data: str, device: str, settings: dict[str, Any]) -> tuple[float, dict[str, Any]]:
-    from clofai_core.training.worker import warm_up
+    from clofai_core.jobs.worker import warm_up
 
     warm_up(device)
     start = time.perf_counter()
@@ -71,9 +71,9 @@ def median_time(function: Callable[[], object], trials: int = 5) -> float:
 def parts(data: str, device: str) -> dict[str, float]:
     import torch
 
+    from clofai_core.detector.backbones.efficientnet import EfficientNetB0
+    from clofai_core.detector.importance import exact_fisher
     from clofai_core.devices import prepare_device, resolve_device
-    from clofai_core.models.efficientnet import EfficientNetB0
-    from clofai_core.models.importance import exact_fisher
 
     target = resolve_device(device)
     prepare_device(target)
@@ -82,7 +82,7 @@ def parts(data: str, device: str) -> dict[str, float]:
     square = torch.randn(2048, 2048, device=target)
     products = [lambda: (square @ square).cpu()]
     if target.type == "cpu":
-        from clofai_core.models.fused.layers import product
+        from clofai_core.detector.backbones.fused.layers import product
 
         products.append(lambda: product(square, square))
     return {

@@ -18,7 +18,7 @@ from avalanche.training.plugins import EvaluationPlugin
 from scipy.optimize import lsq_linear
 
 from clofai_core.data.benchmark import Benchmark, Split
-from clofai_core.models.efficientnet import EfficientNetB0
+from clofai_core.detector.backbones.efficientnet import EfficientNetB0
 
 BATCH, EPOCHS, MEMORY = 128, 3, 500
 

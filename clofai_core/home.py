@@ -8,6 +8,7 @@ import platformdirs
 from clofai_core.errors import ClofaiError
 
 CHECKOUT = Path(__file__).resolve().parent.parent  # once installed, the folder of packages
+ASSETS = CHECKOUT / "clofai_core" / "assets"  # the data files that ship with the package
 IN_CHECKOUT = (CHECKOUT / "pyproject.toml").exists() and (CHECKOUT / "app.py").exists()
 
 

@@ -5,8 +5,8 @@ import streamlit as st
 from clofai_core.analysis import comparisons, figures, paper
 from clofai_core.analysis.groups import data_label, group_seeds
 from clofai_core.analysis.history import overviews
+from clofai_core.jobs.sweeps import queue_missing
 from clofai_core.runs.store import active_runs
-from clofai_core.runs.sweeps import queue_missing
 from widgets.chart import chart
 from widgets.frame import errors_shown, page, progress_bar, table_downloads, text
 from widgets.live import live, queue_line

@@ -7,8 +7,8 @@ import streamlit as st
 from clofai_core.analysis.history import overviews
 from clofai_core.data.benchmark import CLASSES
 from clofai_core.data.files import File
+from clofai_core.jobs.queue import start_once
 from clofai_core.runs.config import load_data, make_config
-from clofai_core.runs.queue import start_once
 from clofai_core.runs.store import active_runs
 from clofai_core.scoring.inputs import Item, expand
 from widgets.frame import errors_shown, page, progress_bar

@@ -6,10 +6,10 @@ from clofai_core.analysis import comparisons
 from clofai_core.analysis.dials import dials_of, find_series, settings_in_use
 from clofai_core.analysis.groups import group_seeds, short
 from clofai_core.analysis.history import overview, overviews
+from clofai_core.jobs.sweeps import plan_sweep, queue_missing
 from clofai_core.runs.presets import PRESETS
 from clofai_core.runs.recorded import recorded_runs
 from clofai_core.runs.store import active_runs
-from clofai_core.runs.sweeps import plan_sweep, queue_missing
 from clofai_core.strategies.registry import strategies
 from widgets import run_view
 from widgets.chart import chart

@@ -6,8 +6,8 @@ from clofai_core.analysis.history import overview, overviews
 from clofai_core.data import NAMED
 from clofai_core.data.published import download_published, is_downloaded
 from clofai_core.data.sources import load_benchmark, locate
+from clofai_core.jobs.queue import ensure_worker, serve_queue, start_once
 from clofai_core.runs.config import make_config
-from clofai_core.runs.queue import ensure_worker, serve_queue, start_once
 from clofai_core.runs.store import ACTIVE, Run
 from widgets import run_controls, run_view
 from widgets.chart import load_plotly

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from clofai_core import api
-from clofai_core.runs import queue
+from clofai_core.jobs import queue
 from clofai_core.runs.store import find_run
 from tests.synthetic import write_benchmark
 

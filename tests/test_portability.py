@@ -15,7 +15,7 @@ from tests.synthetic import pictures
 THREADS = """
 from concurrent.futures import ThreadPoolExecutor
 import torch
-from clofai_core.models.efficientnet import EfficientNetB0
+from clofai_core.detector.backbones.efficientnet import EfficientNetB0
 
 model, images = EfficientNetB0(pretrained=False).eval(), torch.rand(32, 32, 32, 3)
 results = list(ThreadPoolExecutor(3).map(model.logits_of, [images] * 30))

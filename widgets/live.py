@@ -15,7 +15,7 @@ import streamlit as st
 from streamlit.runtime import get_instance
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from clofai_core.runs.queue import serve_queue
+from clofai_core.jobs.queue import serve_queue
 from clofai_core.runs.store import active_runs
 from widgets.frame import text
 

@@ -9,7 +9,7 @@ from clofai_core import api
 from clofai_core.analysis import figures
 from clofai_core.analysis.export import FORMATS, command, export
 from clofai_core.analysis.history import Overview
-from clofai_core.runs.queue import enqueue
+from clofai_core.jobs.queue import enqueue
 from clofai_core.runs.store import ACTIVE, RESUMABLE
 from widgets.chart import chart
 from widgets.frame import duration, errors_shown, progress_bar, text, typed_path

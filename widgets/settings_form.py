@@ -7,8 +7,8 @@ from typing import Any
 
 import streamlit as st
 
+from clofai_core.detector.catalogue import MODELS, TIMM, has_pretrained_weights, is_always_frozen
 from clofai_core.home import home
-from clofai_core.models.catalogue import MODELS, TIMM, has_pretrained_weights, is_always_frozen
 from clofai_core.runs.config import SETTINGS, settings_of
 from clofai_core.runs.presets import PRESETS
 from clofai_core.settings import Setting, Value

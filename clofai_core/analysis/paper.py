@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ import pandas as pd
 from clofai_core.analysis.groups import Group, recipe
 from clofai_core.analysis.history import overview
 from clofai_core.analysis.tables import fisher_table
+from clofai_core.home import ASSETS
 from clofai_core.runs.config import Config, make_config
 from clofai_core.runs.presets import PRESETS
 
@@ -35,7 +35,7 @@ def titles() -> dict[int, str]:
 
 @cache
 def _read(name: str) -> pd.DataFrame:
-    return pd.read_csv(Path(__file__).parent / "paper_tables" / f"{name}.csv")
+    return pd.read_csv(ASSETS / "paper_tables" / f"{name}.csv")
 
 
 def published(table: int) -> pd.DataFrame:

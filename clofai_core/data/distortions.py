@@ -43,3 +43,16 @@ def distort(images: np.ndarray, name: str | None, seed: int) -> np.ndarray:
     random = np.random.default_rng(seed)
     choices = [DISTORTIONS[name]] if name else list(DISTORTIONS.values())
     return np.stack([choices[random.integers(len(choices))](pixels, random) for pixels in images])
+
+
+WEB_SIDES = (224, 768)  # the short sides that photos have once they have been shared
+
+
+def degrade(image: Image.Image, random: np.random.Generator) -> Image.Image:
+    """An RGB image after a random trip through the web: shrunk, unless it is small already, and saved as JPEG."""
+    least, most = WEB_SIDES
+    if (side := min(image.size)) > least:
+        scale = np.clip(min(side, 1.2 * most) * random.uniform(0.4, 1), least, most) / side
+        size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
+        image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3)
+    return recompressed(image, quality=int(random.integers(55, 96)))

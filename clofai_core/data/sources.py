@@ -14,10 +14,10 @@ from clofai_core.data.layouts import read_layout
 from clofai_core.data.parquet import read_parquet
 from clofai_core.data.published import download_published
 from clofai_core.errors import ClofaiError
-from clofai_core.home import home_folder
+from clofai_core.home import ASSETS, home_folder
 from clofai_core.progress import Progress, silent
 
-DEMO = Path(__file__).parent / "demo"
+DEMO = ASSETS / "demo"
 DECODER_VERSION = 1  # raise it when decoding changes, so that old caches are not reused
 
 

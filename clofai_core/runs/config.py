@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from clofai_core.data import MAX_SIZE, NAMED
+from clofai_core.detector.catalogue import MODELS, TIMM, build_detector, has_pretrained_weights, is_always_frozen
 from clofai_core.errors import ClofaiError
-from clofai_core.models.catalogue import MODELS, TIMM, build_detector, has_pretrained_weights, is_always_frozen
 from clofai_core.progress import Progress, silent
 from clofai_core.runs.presets import PRESETS
 from clofai_core.settings import Setting, Value
@@ -17,7 +17,7 @@ from clofai_core.strategies.registry import declaration_of, strategies
 
 if TYPE_CHECKING:
     from clofai_core.data.benchmark import Benchmark
-    from clofai_core.models.detector import Detector
+    from clofai_core.detector.detector import Detector
 
 MAX_SEED = 2**32 - 1
 

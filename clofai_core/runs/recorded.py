@@ -1,10 +1,9 @@
 """Real runs on the demo that ship with the package, as events without weights."""
 
-from pathlib import Path
-
+from clofai_core.home import ASSETS
 from clofai_core.runs.store import Run
 
-RECORDED = Path(__file__).parent / "recorded_runs"
+RECORDED = ASSETS / "recorded_runs"
 
 
 def recorded_runs() -> list[Run]:

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter
 
-from clofai_core.models.detector import Detector
-from clofai_core.models.traces import TraceModel
+from clofai_core.detector.backbones.traces import TraceModel
+from clofai_core.detector.detector import Detector
 from clofai_core.scoring.inputs import Views
 from clofai_core.scoring.scorer import flat
 

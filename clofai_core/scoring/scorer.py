@@ -9,11 +9,11 @@ import torch
 from scipy.special import expit
 
 from clofai_core.data.threads import map_files
+from clofai_core.detector.detector import Detector
+from clofai_core.detector.familiarity import SURE, Familiarity
+from clofai_core.detector.heads.discriminants import Discriminants
+from clofai_core.detector.weights import load_weights
 from clofai_core.errors import ClofaiError
-from clofai_core.models.detector import Detector
-from clofai_core.models.discriminants import Discriminants
-from clofai_core.models.familiarity import SURE, Familiarity
-from clofai_core.models.weights import load_weights
 from clofai_core.runs.config import build_model
 from clofai_core.runs.store import Run
 from clofai_core.scoring.inputs import Item, Views, views_of

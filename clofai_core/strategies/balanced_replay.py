@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from clofai_core.models.examples import Examples
+from clofai_core.detector.examples import Examples
 from clofai_core.strategies.base import Learner
 from clofai_core.strategies.declaration import MEMORY, Declaration
 from clofai_core.strategies.memory import Rehearsal

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
-from clofai_core.models.examples import Examples
+from clofai_core.detector.examples import Examples
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "no QP solver found")  # only Avalanche's own GEM wants one

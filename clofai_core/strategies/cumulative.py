@@ -1,6 +1,6 @@
 """Training on every task so far."""
 
-from clofai_core.models.examples import Examples
+from clofai_core.detector.examples import Examples
 from clofai_core.strategies.base import Learner, Strategy
 from clofai_core.strategies.declaration import Declaration
 

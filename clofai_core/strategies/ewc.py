@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from clofai_core.models.examples import split_batches
-from clofai_core.models.importance import batched_fisher, empirical_fisher
+from clofai_core.detector.examples import split_batches
+from clofai_core.detector.importance import batched_fisher, empirical_fisher
 from clofai_core.strategies.anchoring import Anchored
 from clofai_core.strategies.base import Learner
 from clofai_core.strategies.declaration import EWC_LAMBDA, Declaration, Setting

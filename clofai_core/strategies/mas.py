@@ -1,6 +1,6 @@
 """Memory Aware Synapses: importance is the mean of |∂z²/∂θ| over images."""
 
-from clofai_core.models.importance import output_sensitivity
+from clofai_core.detector.importance import output_sensitivity
 from clofai_core.strategies.anchoring import Anchored
 from clofai_core.strategies.base import Learner
 from clofai_core.strategies.declaration import Declaration, stiffness

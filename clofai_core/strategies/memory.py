@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from clofai_core.models.examples import Examples
+from clofai_core.detector.examples import Examples
 from clofai_core.strategies.base import Learner, Strategy
 
 

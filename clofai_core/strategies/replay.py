@@ -1,6 +1,6 @@
 """Experience replay."""
 
-from clofai_core.models.examples import Examples
+from clofai_core.detector.examples import Examples
 from clofai_core.strategies.base import Learner
 from clofai_core.strategies.declaration import MEMORY, Declaration
 from clofai_core.strategies.memory import Rehearsal

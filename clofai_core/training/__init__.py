@@ -1,1 +1,1 @@
-"""The one training loop, the worker process and sweeps."""
+"""The one training loop, and the observers that watch it."""

@@ -11,9 +11,9 @@ from scipy.special import expit
 
 from clofai_core.data.benchmark import FAKE, REAL
 from clofai_core.data.edits import edited
-from clofai_core.models.detector import Detector
-from clofai_core.models.discriminants import Discriminants
-from clofai_core.models.familiarity import SURE, Familiarity
+from clofai_core.detector.detector import Detector
+from clofai_core.detector.familiarity import SURE, Familiarity
+from clofai_core.detector.heads.discriminants import Discriminants
 from clofai_core.training.learner import Learner
 from clofai_core.training.measures import calibration_error
 

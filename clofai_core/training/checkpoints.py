@@ -2,8 +2,8 @@
 
 import torch
 
-from clofai_core.models.familiarity import Familiarity
-from clofai_core.models.weights import load_weights, read_tensors, write_tensors
+from clofai_core.detector.familiarity import Familiarity
+from clofai_core.detector.weights import load_weights, read_tensors, write_tensors
 from clofai_core.runs.store import Run
 from clofai_core.training.learner import Learner
 

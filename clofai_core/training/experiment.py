@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from clofai_core.data.benchmark import Benchmark
+from clofai_core.detector.familiarity import Familiarity
+from clofai_core.detector.weights import load_weights
 from clofai_core.devices import describe_device, prepare_device
-from clofai_core.models.familiarity import Familiarity
-from clofai_core.models.weights import load_weights
 from clofai_core.progress import Progress
 from clofai_core.runs.events import Event, EventLog
 from clofai_core.runs.store import Run

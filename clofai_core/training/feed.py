@@ -9,9 +9,9 @@ from torch import Tensor
 
 from clofai_core.data.benchmark import REAL, Benchmark, Split
 from clofai_core.data.distortions import distort
+from clofai_core.detector.detector import Detector
+from clofai_core.detector.examples import Examples
 from clofai_core.home import home_folder
-from clofai_core.models.detector import Detector
-from clofai_core.models.examples import Examples
 from clofai_core.runs.config import Config
 from clofai_core.training.seeds import balanced_sample, derive
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from clofai_core.models.detector import Detector
+from clofai_core.detector.detector import Detector
 
 
 def top_parameters(model: Detector, fisher: Tensor, count: int) -> list[dict[str, Any]]:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from clofai_core.models.detector import Detector
+from clofai_core.detector.detector import Detector
 from clofai_core.training.flat import views
 
 MAX_GRAPHS = 8  # each holds its activations; rarer batch shapes run eagerly

@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from clofai_core.data.distortions import distort
-from clofai_core.models.detector import Detector
-from clofai_core.models.examples import Examples
-from clofai_core.models.importance import exact_fisher
+from clofai_core.detector.detector import Detector
+from clofai_core.detector.examples import Examples
+from clofai_core.detector.importance import exact_fisher
 from clofai_core.runs.config import Config, build_model
 from clofai_core.training.feed import Feed
 from clofai_core.training.flat import FlatAdam

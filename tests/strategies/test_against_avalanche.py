@@ -12,8 +12,8 @@ from avalanche.benchmarks.utils import _make_taskaware_tensor_classification_dat
 from avalanche.training import plugins
 from avalanche.training.templates import SupervisedTemplate
 
-from clofai_core.models import small_cnn
-from clofai_core.models.detector import signed
+from clofai_core.detector.backbones import small_cnn
+from clofai_core.detector.detector import signed
 from clofai_core.runs.config import build_model, load_data, make_config
 from clofai_core.strategies.gem import project
 from clofai_core.strategies.registry import strategy_class

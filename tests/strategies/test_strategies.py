@@ -4,7 +4,7 @@ import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from clofai_core import api
-from clofai_core.models.weights import read_tensors
+from clofai_core.detector.weights import read_tensors
 from clofai_core.runs.config import build_model, load_data, make_config
 from clofai_core.runs.store import find_run, list_runs
 from clofai_core.strategies.ewc import authors_fisher

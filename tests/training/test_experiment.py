@@ -11,9 +11,9 @@ from clofai_core import api
 from clofai_core.analysis.history import overview
 from clofai_core.analysis.tables import fisher_table
 from clofai_core.data.parquet import append_task
+from clofai_core.detector.examples import split_batches
+from clofai_core.detector.weights import read_tensors
 from clofai_core.errors import ClofaiError
-from clofai_core.models.examples import split_batches
-from clofai_core.models.weights import read_tensors
 from clofai_core.runs.store import find_run, list_runs
 from clofai_core.training import experiment, measures
 from clofai_core.training.calibration import fit_slope

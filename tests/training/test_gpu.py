@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from clofai_core import api
-from clofai_core.models.catalogue import build_detector
+from clofai_core.detector.catalogue import build_detector
 from clofai_core.runs.store import find_run
 from clofai_core.training.flat import FlatAdam
 from clofai_core.training.graphs import GraphedModel, as_function

@@ -9,7 +9,7 @@ import pytest
 from benchmarks.processes import CLOFAI
 from clofai_core import api
 from clofai_core.errors import ClofaiError
-from clofai_core.runs import queue
+from clofai_core.jobs import queue
 from clofai_core.runs.config import make_config
 from clofai_core.runs.store import find_run, list_runs
 from tests.waiting import KILLS, until, until_a_random_moment

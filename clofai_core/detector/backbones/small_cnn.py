@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from clofai_core.models.detector import Detector, signed
+from clofai_core.detector.detector import Detector, signed
 
 
 class SmallCNN(Detector):

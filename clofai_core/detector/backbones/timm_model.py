@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from clofai_core.detector.backbones.hub import download_weights
+from clofai_core.detector.catalogue import MODELS
+from clofai_core.detector.detector import Detector
 from clofai_core.errors import ClofaiError
-from clofai_core.models.catalogue import MODELS
-from clofai_core.models.detector import Detector
-from clofai_core.models.hub import download_weights
 
 
 def recipe_of(name: str) -> Any:

@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from clofai_core.models.detector import Detector
-from clofai_core.models.trace_features import FEATURES, TraceFeatures
+from clofai_core.detector.backbones.trace_features import FEATURES, TraceFeatures
+from clofai_core.detector.detector import Detector
 
 
 class TraceModel(Detector):

@@ -14,12 +14,12 @@ from urllib.parse import urlsplit
 
 from clofai_core.atomic import replacing
 from clofai_core.errors import ClofaiError
+from clofai_core.jobs.node import Node
 from clofai_core.progress import Progress
 from clofai_core.runs.config import load_data
 from clofai_core.runs.events import EventLog
 from clofai_core.runs.store import ACTIVE, Run
 from clofai_core.strategies.registry import added_files
-from clofai_core.training.node import Node
 
 ATTEMPTS = 3
 POLL_SECONDS = 0.3

@@ -7,7 +7,7 @@ image. The discriminants are solved afresh from those after each task, so nothin
 import torch
 from torch import Tensor, nn
 
-from clofai_core.models.gaussians import Gaussian, Planes, Sources, discriminant, ridged_factor
+from clofai_core.detector.heads.gaussians import Gaussian, Planes, Sources, discriminant, ridged_factor
 
 SAME_REALS = 2.0  # the separation under which two tasks' reals count as one kind
 

@@ -5,9 +5,9 @@ import torchvision
 from safetensors.torch import load_file
 
 from clofai_core import api
+from clofai_core.detector.backbones.efficientnet import EfficientNetB0
+from clofai_core.detector.backbones.fused import layers
 from clofai_core.errors import ClofaiError
-from clofai_core.models.efficientnet import EfficientNetB0
-from clofai_core.models.fused import layers
 from clofai_core.runs.config import load_data
 from clofai_core.runs.store import find_run
 from tests.synthetic import pictures

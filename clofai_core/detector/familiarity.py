@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from clofai_core.data.edits import edited
-from clofai_core.models.detector import Detector
-from clofai_core.models.discriminants import Discriminants
-from clofai_core.models.gaussians import Gaussian, Planes, Sources
-from clofai_core.models.traces import TraceModel
+from clofai_core.detector.backbones.traces import TraceModel
+from clofai_core.detector.detector import Detector
+from clofai_core.detector.heads.discriminants import Discriminants
+from clofai_core.detector.heads.gaussians import Gaussian, Planes, Sources
 
 SURE = 0.8  # a verdict needs at least this probability
 EDITED_IMAGES = 400

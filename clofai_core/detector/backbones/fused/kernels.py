@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numba import njit, prange
 
-from clofai_core.models.fused.lanes import LANES, add, load, sigmoid, store, zeros
+from clofai_core.detector.backbones.fused.lanes import LANES, add, load, sigmoid, store, zeros
 
 SCALE, SHIFT, MEAN, INVERSE_STD = range(4)
 GROUPS = 16

@@ -1,4 +1,4 @@
-"""The process that trains queued runs: `python -m clofai_core.training.worker DEVICE PARENT_PID`."""
+"""The process that trains queued runs: `python -m clofai_core.jobs.worker DEVICE PARENT_PID`."""
 
 import sys
 import time
@@ -9,14 +9,14 @@ import psutil
 from filelock import FileLock, Timeout
 
 from clofai_core.errors import ClofaiError
-from clofai_core.runs.queue import waiting, worker_lock
+from clofai_core.jobs.queue import waiting, worker_lock
 
 IDLE_SECONDS = 900
 
 
 def serve(device: str, parent: int) -> None:
     """Ends once the queue is empty, if the process that started it has ended or nothing came for a while."""
-    from clofai_core.training.execution import execute
+    from clofai_core.jobs.execution import execute
     from clofai_core.training.first_stage import FirstStage
 
     if not waiting()[device]:
@@ -48,9 +48,9 @@ def warm_up(device: str) -> None:
     """Compile or load the kernels, and start the device, before anyone waits for them."""
     import torch
 
-    import clofai_core.training.execution  # noqa: F401 (brings Avalanche)
+    import clofai_core.jobs.execution  # noqa: F401 (brings Avalanche)
+    from clofai_core.detector.backbones.efficientnet import EfficientNetB0
     from clofai_core.devices import resolve_device
-    from clofai_core.models.efficientnet import EfficientNetB0
 
     with suppress(ClofaiError):  # the first run on a missing device reports it
         model = EfficientNetB0(pretrained=False).to(resolve_device(device))

@@ -29,7 +29,7 @@ class Node:
         self.sent, self.ended = self.run.log.stat().st_size if self.run.log.exists() else 0, False
 
     def train(self, benchmark: Benchmark) -> None:
-        from clofai_core.training.execution import execute
+        from clofai_core.jobs.execution import execute
 
         with suppress(Exception):  # the cause is in the run's state
             execute(self.run, first_stage=self.first_stage, benchmark=benchmark)

@@ -4,9 +4,9 @@ import torchvision
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from clofai_core.models.detector import Detector, signed
-from clofai_core.models.fused.layers import pooled_features
-from clofai_core.models.hub import download_weights
+from clofai_core.detector.backbones.fused.layers import pooled_features
+from clofai_core.detector.backbones.hub import download_weights
+from clofai_core.detector.detector import Detector, signed
 
 WEIGHTS = "timm/efficientnet_b0.ra_in1k"  # the source of torchvision's own pretrained weights
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from clofai_core.models.detector import Detector
+    from clofai_core.detector.detector import Detector
 
 TIMM = "timm/"
 MODELS = {
@@ -23,7 +23,7 @@ def is_always_frozen(name: str) -> bool:
 
 def check_model(name: str) -> None:
     if name not in MODELS:
-        from clofai_core.models.timm_model import recipe_of
+        from clofai_core.detector.backbones.timm_model import recipe_of
 
         recipe_of(name.removeprefix(TIMM))
 
@@ -31,23 +31,23 @@ def check_model(name: str) -> None:
 def build_detector(name: str, size: int, *, pretrained: bool, frozen: bool, head: str = "linear") -> "Detector":
     detector: Detector
     if name == "efficientnet_b0":
-        from clofai_core.models.efficientnet import EfficientNetB0
+        from clofai_core.detector.backbones.efficientnet import EfficientNetB0
 
         detector = EfficientNetB0(pretrained)
     elif name == "small_cnn":
-        from clofai_core.models.small_cnn import SmallCNN
+        from clofai_core.detector.backbones.small_cnn import SmallCNN
 
         detector = SmallCNN()
     elif name == "traces":
-        from clofai_core.models.traces import TraceModel
+        from clofai_core.detector.backbones.traces import TraceModel
 
         detector = TraceModel()
     else:
-        from clofai_core.models.timm_model import TimmModel
+        from clofai_core.detector.backbones.timm_model import TimmModel
 
         detector = TimmModel(name.removeprefix(TIMM), pretrained, size)
     if head == "discriminants":
-        from clofai_core.models.discriminants import Discriminants
+        from clofai_core.detector.heads.discriminants import Discriminants
 
         detector.classifier[1] = Discriminants(detector.width)
     detector.frozen = frozen

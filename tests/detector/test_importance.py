@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from clofai_core.models import importance
-from clofai_core.models.catalogue import build_detector
+from clofai_core.detector import importance
+from clofai_core.detector.catalogue import build_detector
 from tests.synthetic import pictures
 
 LABELS = torch.arange(6) % 2

@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd import Function
 
-from clofai_core.models.fused import kernels
-from clofai_core.models.fused.kernels import GROUPS, INVERSE_STD
+from clofai_core.detector.backbones.fused import kernels
+from clofai_core.detector.backbones.fused.kernels import GROUPS, INVERSE_STD
 
 # On AMD processors oneDNN's products are twice as fast as those of MKL, which torch.mm calls.
 _ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")

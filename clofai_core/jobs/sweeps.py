@@ -10,10 +10,10 @@ from itertools import product
 from filelock import FileLock
 
 from clofai_core.errors import ClofaiError
+from clofai_core.jobs.queue import enqueue
 from clofai_core.progress import Progress, silent
 from clofai_core.runs.config import Config, load_data, make_config
 from clofai_core.runs.locks import lock_path
-from clofai_core.runs.queue import enqueue
 from clofai_core.runs.store import RESUMABLE, Run, create_run, list_runs
 
 MAX_RUNS = 2000

@@ -82,7 +82,7 @@ def ensure_worker(device: str) -> None:
         with log.open("ab") as output:
             output.write(f"--- {time.ctime()}\n".encode())
             _workers[home(), device] = subprocess.Popen(
-                [sys.executable, "-m", "clofai_core.training.worker", device, str(os.getpid())],
+                [sys.executable, "-m", "clofai_core.jobs.worker", device, str(os.getpid())],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

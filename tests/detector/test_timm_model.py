@@ -3,8 +3,8 @@ import timm
 import torch
 from PIL import Image
 
+from clofai_core.detector.backbones.timm_model import TimmModel
 from clofai_core.errors import ClofaiError
-from clofai_core.models.timm_model import TimmModel
 from tests.synthetic import pictures
 
 

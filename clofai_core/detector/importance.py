@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.autograd.graph import get_gradient_edge
 
-from clofai_core.models.detector import Detector
+from clofai_core.detector.detector import Detector
 
 Coefficient = Callable[[Tensor, Tensor], Tensor]  # of logits and labels
 

@@ -8,11 +8,11 @@ from torch import Tensor
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from clofai_core.data.distortions import DISTORTIONS, distort
+from clofai_core.detector.detector import Detector
+from clofai_core.detector.importance import exact_fisher
+from clofai_core.detector.weights import load_weights, read_tensors
 from clofai_core.devices import resolve_device
 from clofai_core.errors import ClofaiError
-from clofai_core.models.detector import Detector
-from clofai_core.models.importance import exact_fisher
-from clofai_core.models.weights import load_weights, read_tensors
 from clofai_core.progress import Progress
 from clofai_core.runs.config import build_model, load_data
 from clofai_core.runs.store import Run

@@ -1,0 +1,1 @@
+"""Pixels to features. Each backbone carries its own preprocessing."""

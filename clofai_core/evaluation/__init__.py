@@ -1,0 +1,1 @@
+"""Questions put to a trained detector: robustness, diagnosis, and labelled data."""
