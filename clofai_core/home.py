@@ -31,3 +31,9 @@ def home_folder(name: str) -> Path:
             f"Cannot write to {folder} ({error.strerror}); set CLOFAI_HOME to a folder that you can write to."
         ) from error
     return folder
+
+
+def child_environment() -> dict[str, str]:
+    """The environment in which another Python process finds this package and this home."""
+    paths = os.pathsep.join(filter(None, [str(CHECKOUT), os.environ.get("PYTHONPATH")]))
+    return os.environ | {"CLOFAI_HOME": str(home()), "PYTHONPATH": paths}

@@ -1,26 +1,11 @@
 """The commands that work on stored runs."""
 
-import gc
-import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
-from clofai_core.cli.terminal import json_option, percent, print_json, print_rows, printable, working
+from clofai_core.cli.terminal import json_option, percent, print_json, print_rows, uncollected, working
 from clofai_core.errors import ClofaiError
-
-
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """While libraries or logs are loaded, the collector finds no garbage, and takes a fifth of the time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 @click.command()
@@ -29,7 +14,7 @@ def runs(as_json: bool) -> None:
     """List the stored runs, newest first. Elsewhere RUN is an id, part of one, a name, or latest."""
     from clofai_core import api
 
-    with _uncollected():
+    with uncollected():
         results = api.runs()
     if as_json:
         print_json(results)
@@ -46,32 +31,6 @@ def runs(as_json: bool) -> None:
             for r in results
         ]
         print_rows([["run", "status", "data", "strategy", "model", "tasks", "accuracy", "name"], *rows])
-
-
-@click.command()
-@click.argument("run")
-@click.argument("paths", nargs=-1, required=True, metavar="IMAGE_OR_FOLDER...")
-@json_option
-def score(run: str, paths: Sequence[str], as_json: bool) -> int:
-    """Say whether images are real or fake. Exits with 1 if a file could not be read."""
-    from clofai_core import api
-
-    with _uncollected():
-        scores = api.iter_scores(run, paths)
-    failed, lead = False, "["
-    for each in scores:
-        failed |= each.error is not None
-        if as_json:
-            click.echo(lead + json.dumps(each.as_dict()), nl=False)
-            lead = ",\n "
-        elif each.error:
-            click.echo(printable(f"error          {each.path}  {each.error}"))
-        else:
-            detail = each.reason or (f"like {each.generator}" if each.generator else "")
-            click.echo(printable(f"{each.verdict:<6} {each.p_fake:6.1%}  {each.path}  {detail}".rstrip()))
-    if as_json:
-        click.echo("[]" if lead == "[" else "]")
-    return int(failed)
 
 
 @click.command()
@@ -164,4 +123,4 @@ def import_(file: str) -> None:
     click.echo(api.import_run(file))
 
 
-COMMANDS = (runs, score, stop, delete, robustness, diagnose, export, import_)
+COMMANDS = (runs, stop, delete, robustness, diagnose, export, import_)

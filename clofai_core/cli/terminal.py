@@ -1,5 +1,6 @@
 """What commands print: results on standard output, progress on standard error."""
 
+import gc
 import json
 import sys
 import time
@@ -35,6 +36,17 @@ def working() -> Iterator[Progress]:
                 last = (what, time.monotonic())
 
         yield progress
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """While libraries or logs are loaded, the collector finds no garbage, and takes a fifth of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def print_json(value: Any) -> None:

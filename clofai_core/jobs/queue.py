@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from clofai_core.errors import ClofaiError
-from clofai_core.home import CHECKOUT, home, home_folder
+from clofai_core.home import child_environment, home, home_folder
 from clofai_core.runs.config import Config
 from clofai_core.runs.locks import is_locked, lock_path
 from clofai_core.runs.store import Run, active_runs, create_run
@@ -31,13 +31,13 @@ def enqueue(run: Run) -> None:
     ensure_worker(run.config.device)
 
 
-def start_once(config: Config) -> Run:
+def start_once(config: Config, name: str = "") -> Run:
     """Queue a new run, unless one just like it is queued or running: a double click starts one run."""
     with FileLock(lock_path("start")):
         for run in active_runs():
             if run.config == config:
                 return run
-        run = create_run(config)
+        run = create_run(config, name)
         enqueue(run)
         return run
 
@@ -78,7 +78,6 @@ def ensure_worker(device: str) -> None:
                     run.set_state("failed", f"The worker could not start; {log} has the cause.")
                     run.ticket.unlink(missing_ok=True)
             return
-        paths = os.pathsep.join(filter(None, [str(CHECKOUT), os.environ.get("PYTHONPATH")]))
         with log.open("ab") as output:
             output.write(f"--- {time.ctime()}\n".encode())
             _workers[home(), device] = subprocess.Popen(
@@ -86,5 +85,5 @@ def ensure_worker(device: str) -> None:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                env=os.environ | {"CLOFAI_HOME": str(home()), "PYTHONPATH": paths},
+                env=child_environment(),
             )

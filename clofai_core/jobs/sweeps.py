@@ -10,9 +10,10 @@ from itertools import product
 from filelock import FileLock
 
 from clofai_core.errors import ClofaiError
+from clofai_core.jobs.admission import Admitted, admit
 from clofai_core.jobs.queue import enqueue
 from clofai_core.progress import Progress, silent
-from clofai_core.runs.config import Config, load_data, make_config
+from clofai_core.runs.config import Config, make_config
 from clofai_core.runs.locks import lock_path
 from clofai_core.runs.store import RESUMABLE, Run, create_run, list_runs
 
@@ -38,21 +39,24 @@ def plan_sweep(
     return list({_identity(config): config for config in configs}.values())
 
 
-def gather_runs(configs: Sequence[Config], progress: Progress = silent) -> list[Run]:
-    """For each config, the stored run with its settings and its data's content, or else a new one."""
-    fingerprints = {_data_of(config): config for config in configs}
-    content = {key: load_data(config, progress).fingerprint for key, config in fingerprints.items()}
-    wanted = {_identity(config): content[_data_of(config)] for config in configs}
+def stored_runs(members: Sequence[Admitted]) -> list[Run | None]:
+    """For each member, the stored run with its settings and its data's content, if there is one."""
+    wanted = {_identity(member.config): member.benchmark.fingerprint for member in members}
+    found: dict[object, Run] = {}
+    for run in list_runs():
+        with suppress(ClofaiError):
+            key = _identity(run.config)
+            fits = key in wanted and run.data().get("fingerprint", wanted[key]) == wanted[key]
+            if fits and (key not in found or run.state().status == "finished"):
+                run.events()  # a damaged run is passed over
+                found[key] = run
+    return [found.get(_identity(member.config)) for member in members]
+
+
+def gather_runs(members: Sequence[Admitted]) -> list[Run]:
+    """For each member, its stored run or else a new one."""
     with FileLock(lock_path("sweep")):
-        found: dict[object, Run] = {}
-        for run in list_runs():
-            with suppress(ClofaiError):
-                key = _identity(run.config)
-                fits = key in wanted and run.data().get("fingerprint", wanted[key]) == wanted[key]
-                if fits and (key not in found or run.state().status == "finished"):
-                    run.events()  # a damaged run is passed over
-                    found[key] = run
-        return [found.get(_identity(config)) or create_run(config) for config in configs]
+        return [run or create_run(member.config) for member, run in zip(members, stored_runs(members), strict=True)]
 
 
 @contextmanager
@@ -71,7 +75,7 @@ def reserved(runs: Sequence[Run]) -> Iterator[None]:
 
 
 def queue_missing(configs: Sequence[Config], progress: Progress = silent) -> list[Run]:
-    runs = gather_runs(configs, progress)
+    runs = gather_runs(admit(configs, progress))
     for run in runs:
         if run.state().status in RESUMABLE:
             with suppress(ClofaiError):  # another tab was quicker
@@ -81,7 +85,3 @@ def queue_missing(configs: Sequence[Config], progress: Progress = silent) -> lis
 
 def _identity(config: Config) -> tuple[object, ...]:
     return tuple(sorted(replace(config, device="", cuda_graphs=False).flat().items()))
-
-
-def _data_of(config: Config) -> tuple[object, ...]:
-    return config.data, config.tasks, config.image_size, config.image_fit, config.split_seed

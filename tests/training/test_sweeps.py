@@ -51,8 +51,12 @@ def test_waiting_runs_show_as_queued_and_can_be_stopped(quick):
 
 
 def test_a_failed_run_does_not_stop_the_rest(quick):
-    results = api.sweep(**quick, grid={"model": ["timm/no_such_model", "small_cnn"]})
-    assert "no model" in results[0]["error"] and results[1]["status"] == "finished"
+    def fail(what, fraction):
+        if what == "Run 1 of 2: Learning task2":
+            raise MemoryError
+
+    results = api.sweep(**quick, seeds=2, progress=fail)
+    assert "Out of memory" in results[0]["error"] and results[1]["status"] == "finished"
 
 
 def test_a_run_on_data_that_has_since_changed_is_not_reused(quick, tiny, tmp_path):

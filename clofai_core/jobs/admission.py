@@ -1,0 +1,86 @@
+"""Refuses settings that cannot be trained, before a run is stored. Every way of making a run comes through here.
+
+`python -m clofai_core.jobs.admission DEVICE MODEL` checks those two for a process that has no torch.
+"""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from clofai_core.data.benchmark import Benchmark
+from clofai_core.detector.catalogue import MODELS, check_model
+from clofai_core.errors import ClofaiError
+from clofai_core.home import child_environment
+from clofai_core.progress import Progress, silent
+from clofai_core.runs.config import Config, load_data
+
+REFUSED = 3  # the exit status of a check whose last line of output is the cause
+_accepted: set[tuple[str, str]] = set()  # devices and models that another process has checked
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """Settings that can be trained, and the data that they stand for."""
+
+    config: Config
+    benchmark: Benchmark
+
+
+def admit(configs: Sequence[Config], progress: Progress = silent, *, trainer: str = "worker") -> list[Admitted]:
+    """Check each config's device, model, data and task order.
+
+    `trainer` is who will train: `here` (this process), a `worker` on this machine, or `ray`, whose devices are its own.
+    """
+    for device, model in dict.fromkeys(("cpu" if trainer == "ray" else c.device, c.model) for c in configs):
+        if device in ("auto", "cpu") and model in MODELS:
+            continue
+        if trainer == "worker" and "torch" not in sys.modules:
+            _check_elsewhere(device, model, progress)
+        else:
+            _check(device, model)
+    by_data = {_data_of(config): config for config in configs}
+    loaded = {key: load_data(config, progress) for key, config in by_data.items()}
+    return [Admitted(config, loaded[_data_of(config)]) for config in configs]
+
+
+def _data_of(config: Config) -> tuple[object, ...]:
+    return config.data, config.tasks, config.image_size, config.image_fit, config.split_seed
+
+
+def _check(device: str, model: str) -> None:
+    from clofai_core.devices import resolve_device
+
+    resolve_device(device)
+    check_model(model)
+
+
+def _check_elsewhere(device: str, model: str, progress: Progress) -> None:
+    """Importing torch takes seconds that cannot be interrupted, and memory that the dashboard would keep."""
+    if (device, model) in _accepted:
+        return
+    command = [sys.executable, "-m", __name__, device, model]
+    output = None
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=child_environment()
+    ) as process:
+        try:
+            while output is None:
+                progress("Checking the device and the model", 0)
+                with suppress(subprocess.TimeoutExpired):
+                    output = process.communicate(timeout=0.2)[0]
+        finally:
+            process.kill()
+    if process.returncode:
+        cause = output.decode(errors="replace").strip().rpartition("\n")[2]
+        raise ClofaiError(cause if process.returncode == REFUSED else f"Could not check {model} on {device}: {cause}")
+    _accepted.add((device, model))
+
+
+if __name__ == "__main__":
+    try:
+        _check(*sys.argv[1:])
+    except ClofaiError as error:
+        sys.stdout.buffer.write(f"\n{' '.join(str(error).split())}".encode(errors="replace"))
+        sys.exit(REFUSED)
