@@ -11,13 +11,13 @@ Result = TypeVar("Result")
 
 
 class Background(Generic[Result]):
-    """Once it is no longer busy it has a result, or an error, or neither if it was stopped."""
+    """Once it is no longer busy it has a result, or an error, or it was stopped."""
 
     def __init__(self, work: Callable[[Progress], Result]) -> None:
         self.status = "Starting", 0.0
         self.result: Result | None = None
         self.error = ""
-        self._stopping = False
+        self.stopped = self._stopping = False
         self._thread = threading.Thread(target=self._run, args=[work], daemon=True)
         self._thread.start()
 
@@ -27,6 +27,10 @@ class Background(Generic[Result]):
     def stop(self) -> None:
         """It ends when it next reports its progress."""
         self._stopping = True
+        self.status = "Stopping", self.status[1]
+
+    def wait(self, seconds: float) -> None:
+        self._thread.join(seconds)
 
     def _report(self, what: str, fraction: float) -> None:
         if self._stopping:
@@ -37,6 +41,6 @@ class Background(Generic[Result]):
         try:
             self.result = work(self._report)
         except Stopped:
-            pass
+            self.stopped = True
         except Exception as error:  # no one else would see it
             self.error = str(error) if isinstance(error, ClofaiError | OSError) else repr(error)

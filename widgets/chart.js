@@ -11,7 +11,7 @@ export default function ({ data, parentElement }) {
   const plot = parentElement.querySelector(".chart");
   plot.latest = data;
   plot.draw ??= () => {
-    if (plot.look && plot.outOfSight && document.querySelector(".st-key-clock")) {
+    if (plot.look && plot.outOfSight && document.querySelector("[class*=st-key-clock-]")) {
       // While the page is live, a chart that no one sees leaves the CPU to training.
       plot.later ??= setTimeout(() => { plot.later = undefined; if (plot.isConnected) plot.draw(); }, 2000);
       return;

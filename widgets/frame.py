@@ -11,6 +11,7 @@ from streamlit.runtime.pages_manager import PagesManager
 
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Progress
+from widgets import state
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +21,7 @@ _STYLE = """<style>
 [data-testid="stCaptionContainer"] {opacity: 0.8}
 [data-stale="true"] {opacity: 1 !important}
 [data-testid="stProgress"] * {transition: none}
-.st-key-clock {display: none}
+[class*="st-key-clock-"] {display: none}
 </style>"""
 
 
@@ -30,6 +31,7 @@ def page(title: str) -> None:
         st.rerun()
     st.set_page_config(f"{title} · CLOFAI Lab", "🔍", layout="wide")
     st.html(_STYLE)
+    state.enter(title)
 
 
 def text(users: object) -> str:

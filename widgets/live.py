@@ -27,10 +27,12 @@ _watchers: dict[str, tuple[float, float]] = {}  # for each tab: by when it shoul
 _counting = threading.Lock()
 
 
-def live(busy: Callable[[], object], draw: Callable[[], object], *, was_busy: bool | None = None) -> None:
+def live(
+    busy: Callable[[], object], draw: Callable[[], object], *, was_busy: bool | None = None, name: str = "page"
+) -> None:
     """Draw, again and again while `busy` says so. When that changes, the whole page is drawn anew.
 
-    `was_busy` is what the rest of the page took to be so, if it has asked already.
+    `was_busy` is what the rest of the page took to be so, if it has asked already. `name` tells a page's live parts apart.
     """
     was_busy = bool(busy()) if was_busy is None else was_busy
 
@@ -40,7 +42,7 @@ def live(busy: Callable[[], object], draw: Callable[[], object], *, was_busy: bo
             st.rerun()
         draw()
         if was_busy:
-            _clock()(key="clock", data={"pause": _pause(), "inUse": IN_USE_SECONDS, "drawn": time.time()})
+            _clock()(key=f"clock-{name.encode().hex()}", data={"pause": _pause(), "inUse": IN_USE_SECONDS, "drawn": time.time()})
 
     refresh()
 
