@@ -19,7 +19,7 @@ titles = paper.titles()
 which, where, button = st.columns([3, 3, 2], vertical_alignment="bottom")
 number = which.selectbox("Table", list(titles), 3, lambda number: f"Table {number}: {titles[number]}")
 with where:
-    data = data_picker("paper-data", "clofai")
+    data = data_picker("on", "clofai")
 
 
 def results() -> None:

@@ -33,7 +33,7 @@ def sweep_form() -> None:
     seeds = st.number_input("Seeds", 1, 20, 3, help="The spread over seeds shows which differences are real.")
     recipes = {"demo": PRESETS["demo"].title, "table4": "The paper's recipe"}
     preset = st.selectbox("Recipe", list(recipes), format_func=recipes.__getitem__)
-    data = data_picker("sweep-data")
+    data = data_picker()
     if top.button("Start sweep", type="primary", icon=":material/play_arrow:", width="stretch"):
         with top, errors_shown(), progress_bar() as progress:
             grid = {dial.key: [value for value in values.split(",") if value.strip()]}

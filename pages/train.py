@@ -1,29 +1,23 @@
 """Choose settings, press Start, and watch."""
 
+from functools import partial
+
 import streamlit as st
 
+from clofai_core import api
 from clofai_core.analysis.history import overview, overviews
-from clofai_core.data import NAMED
 from clofai_core.data.published import download_published, is_downloaded
-from clofai_core.data.sources import load_benchmark, locate
-from clofai_core.jobs.queue import ensure_worker, serve_queue, start_once
-from clofai_core.runs.config import make_config
+from clofai_core.data.sources import load_benchmark
 from clofai_core.runs.store import ACTIVE, Run
-from widgets import run_controls, run_view
+from widgets import run_controls, run_view, state, work
 from widgets.chart import load_plotly
 from widgets.data_view import first_look
-from widgets.frame import errors_shown, page, progress_bar, text
+from widgets.frame import errors_shown, page, text
 from widgets.live import live
 from widgets.settings_form import choose_data, settings_form
 
 page("Train")
-
-
-def start(preset: str | None, values: dict) -> None:
-    config = make_config(preset, **values)
-    if config.data not in NAMED:
-        locate(config.data)
-    st.query_params["run"] = start_once(config).id
+PLAY = {"type": "primary", "icon": ":material/play_arrow:"}
 
 
 def welcome() -> None:
@@ -34,8 +28,8 @@ def welcome() -> None:
         "strategy that fights back."
     )
     with st.container(horizontal=True):
-        if st.button("Run the demo", type="primary", icon=":material/play_arrow:"):
-            start("demo", {})
+        if st.button("Run the demo", **PLAY):
+            state.choose(run=api.start("demo"))
             st.rerun()
         st.page_link("pages/tour.py", label="Take the five-step tour", icon=":material/school:")
     first_look(load_benchmark("demo"))
@@ -44,7 +38,7 @@ def welcome() -> None:
 
 
 def watch(run: Run) -> None:
-    serve_queue()
+    api.serve_queue()
     seen = overview(run, steps=True)
     run_controls.status_line(seen, run_view.data_line(seen))
     if not seen.history.probes:
@@ -58,17 +52,20 @@ def watch(run: Run) -> None:
 with st.sidebar, errors_shown():
     top = st.container()
     preset, values = settings_form()
-    with top, errors_shown():
-        if st.button("Start", type="primary", icon=":material/play_arrow:", width="stretch"):
-            start(preset, values)
-    if not is_downloaded() and st.button("Download the paper's dataset", icon=":material/download:"):
-        with progress_bar() as progress:
-            download_published(progress)
+    with top:
+        start = partial(api.start, preset, **values)
+        if started := work.button("Start", "start", lambda progress: start(progress=progress), width="stretch", **PLAY):
+            state.choose(run=started)
+    if not is_downloaded() or work.busy("download"):
+        label = "Download the paper's dataset"
+        work.button(label, "download", download_published, shared=True, icon=":material/download:")
+    elif work.watch("download"):
+        work.forget("download")
         choose_data("clofai")
         st.rerun()
 
 with errors_shown(stop=True):
-    ensure_worker("auto")
+    api.keep_warm()
     if not (runs := overviews()):
         welcome()
         st.stop()

@@ -32,7 +32,8 @@ def live(
 ) -> None:
     """Draw, again and again while `busy` says so. When that changes, the whole page is drawn anew.
 
-    `was_busy` is what the rest of the page took to be so, if it has asked already. `name` tells a page's live parts apart.
+    `was_busy` is what the rest of the page took to be so, if it has asked already.
+    `name` tells a page's live parts apart.
     """
     was_busy = bool(busy()) if was_busy is None else was_busy
 
@@ -42,7 +43,10 @@ def live(
             st.rerun()
         draw()
         if was_busy:
-            _clock()(key=f"clock-{name.encode().hex()}", data={"pause": _pause(), "inUse": IN_USE_SECONDS, "drawn": time.time()})
+            _clock()(
+                key=f"clock-{name.encode().hex()}",
+                data={"pause": _pause(), "inUse": IN_USE_SECONDS, "drawn": time.time()},
+            )
 
     refresh()
 

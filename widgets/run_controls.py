@@ -11,28 +11,21 @@ from clofai_core.analysis.export import FORMATS, command, export
 from clofai_core.analysis.history import Overview
 from clofai_core.jobs.queue import enqueue
 from clofai_core.runs.store import ACTIVE, RESUMABLE
+from widgets import state
 from widgets.chart import chart
 from widgets.frame import duration, errors_shown, progress_bar, text, typed_path
 
 
 def run_picker(runs: Sequence[Overview], *, label_shown: bool = True) -> Overview:
-    """The address holds the choice, so that it survives a reload and can be linked to."""
+    """The address always names the run, so that it can be linked to, and a newer run does not take its place."""
     by_id = {run.run.id: run for run in runs}
-    wanted = st.query_params.get("run")
-    if wanted not in by_id:
+    state.follow("run", by_id.__contains__)
+    if (wanted := state.chosen("run")) not in by_id:
         if wanted:
-            st.toast(f"Run {text(wanted)} is not available here.")
-        wanted = st.session_state.get("last-run") if st.session_state.get("last-run") in by_id else runs[0].run.id
-    st.session_state["run"] = st.session_state["last-run"] = st.query_params["run"] = str(wanted)
-    st.selectbox(
-        "Run",
-        list(by_id),
-        format_func=lambda run_id: by_id[run_id].title,
-        key="run",
-        on_change=lambda: st.query_params.update(run=st.session_state["run"]),
-        label_visibility="visible" if label_shown else "collapsed",
-    )
-    return by_id[str(wanted)]
+            st.warning(f"Run {text(wanted)} is not available here, so another is shown.")
+        state.choose(run=runs[0].run.id)
+    titles = {run_id: run.title for run_id, run in by_id.items()}
+    return by_id[state.select("Run", "run", titles, label_visibility="visible" if label_shown else "collapsed")]
 
 
 def status_line(run: Overview, about: str) -> None:

@@ -1,113 +1,116 @@
 """Widgets for a run's settings, made from their declarations."""
 
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
-from clofai_core.detector.catalogue import MODELS, TIMM, has_pretrained_weights, is_always_frozen
+from clofai_core.detector.catalogue import MODELS, TIMM, has_pretrained_weights
+from clofai_core.errors import ClofaiError
 from clofai_core.home import home
-from clofai_core.runs.config import SETTINGS, settings_of
+from clofai_core.runs.config import SETTINGS, make_config, settings_of
 from clofai_core.runs.presets import PRESETS
-from clofai_core.settings import Setting, Value
+from clofai_core.settings import Setting, Value, unquoted
 from clofai_core.strategies.registry import refused_strategies, strategies
-from widgets.frame import text, typed_path
+from widgets import state
+from widgets.frame import errors_shown, text
 
 OTHER = "A folder or zip…"
 GRADIENT_ONLY = ("epochs", "batch_size", "learning_rate", "batch_norm", "eval_every", "fisher_images", "fisher_top")
+WATCHING = ("eval_every", "eval_images", "fisher_images", "fisher_top", "device", "cuda_graphs")
+IMAGES = ("tasks", "image_size", "image_fit", "split_seed")
 
 
-def setting_widget(setting: Setting, value: Any, key: str, *, disabled: bool = False) -> Value:
-    common: dict[str, Any] = {"key": key, "help": setting.help, "disabled": disabled}
+def setting_widget(setting: Setting, default: Any, name: str = "") -> Value:
+    """The value on screen. One that is invalid says so, and is given as typed, so that whatever uses it refuses it."""
+    name = name or setting.key
     if isinstance(setting.default, bool):
-        return st.toggle(setting.label, value, **common)
+        return state.switch(setting.label, name, default, help=setting.help)
     if setting.choices:
-        return st.selectbox(setting.label, setting.choices, setting.choices.index(value), **common)
-    if isinstance(setting.default, int):
-        high = None if setting.high == math.inf else int(setting.high)
-        return st.number_input(setting.label, int(setting.low), high, int(value), **common)
-    # Rates and λ are typed, as 1e-4: a stepper is no use across orders of magnitude.
-    return st.text_input(setting.label, value if isinstance(value, str) else f"{value:g}", **common)
+        return state.select(setting.label, name, setting.choices, default, help=setting.help)
+    shown = f"{default:g}" if isinstance(default, float) else str(default)
+    typed = state.typed(setting.label, name, shown, help=setting.help)
+    with errors_shown():
+        return setting.parse(typed)
+    return typed
 
 
-def data_picker(key: str, default: str = "demo") -> str:
-    """The choice follows the user from page to page."""
-    published = "CLOFAI (the paper's)"
-    names = {"demo": "Demo (not the paper's)", "clofai": published}
-    names |= {str(path): path.name for path in sorted((home() / "benchmarks").glob("[!.]*"))}
-    chosen = st.session_state.get("data", default)
-    if key not in st.session_state or st.session_state.pop("data-changed", False):
-        st.session_state[key] = chosen if chosen in names else OTHER
-        st.session_state[f"{key}-path"] = "" if chosen in names else chosen
-    chosen = st.selectbox("Data", [*names, OTHER], format_func=lambda o: names.get(o, o), key=key)
-    if chosen == OTHER:
+def data_picker(name: str = "data", default: str = "demo") -> str:
+    """A named benchmark, one of the user's own, or a path. Pages that use the same `name` share the choice."""
+    titles = {"demo": "Demo (not the paper's)", "clofai": "CLOFAI (the paper's)"}
+    titles |= {str(path): path.name for path in sorted((home() / "benchmarks").glob("[!.]*"))} | {OTHER: OTHER}
+    state.follow(name)
+    source = state.chosen(name, default)
+    listed = source if source in titles else OTHER
+    picked = state.bind(name, listed, lambda new: state.choose({name: "" if new == OTHER else new}))
+    st.selectbox("Data", list(titles), format_func=lambda option: titles.get(option, option), **picked)
+    if listed == OTHER:
         help = "Parquet files in CLOFAI's schema, or images in folders such as task1/train/real."
-        chosen = typed_path(st.text_input("Path", key=f"{key}-path", help=help))
-    st.session_state["data"] = chosen
-    return chosen
+        st.text_input("Path", help=help, **state.bind(f"{name}-path", source, lambda new: state.choose({name: new})))
+    return unquoted(source)
 
 
 def choose_data(source: Path | str) -> None:
-    st.session_state.update({"data": str(source), "data-changed": True})
+    """Follow it with `st.rerun()`, if the picker has been drawn."""
+    state.choose(data=source)
 
 
 def settings_form() -> tuple[str | None, dict[str, Any]]:
     """A preset, and the settings shown under it. Combinations that make no sense are not offered."""
-    titles = {"": "The paper's recipe", **{name: preset.title for name, preset in PRESETS.items()}}
+    titles = {"paper": "The paper's recipe", **{name: preset.title for name, preset in PRESETS.items()}}
+    known = strategies()
+    filled = {*SETTINGS, "other_model", *(setting.key for it in known.values() for setting in it.settings)} - {"data"}
     help = "Fills in the settings below, which you can then change."
-    preset = st.selectbox("Preset", list(titles), 1, format_func=titles.__getitem__, key="preset", help=help)
-    base: Mapping[str, Value] = PRESETS[preset].settings if preset else {}
-    values: dict[str, Any] = {"data": data_picker("train-data")}
+    preset = state.select("Preset", "preset", titles, "demo", resets=filled, help=help)
+    base: Mapping[str, Value] = PRESETS[preset].settings if preset in PRESETS else {}
+    values: dict[str, Any] = {"data": data_picker()}
 
     def ask(setting: Setting) -> None:
-        start = base.get(setting.key, setting.default)
-        values[setting.key] = setting_widget(setting, start, f"{preset}:{setting.key}")
+        values[setting.key] = setting_widget(setting, base.get(setting.key, setting.default))
 
-    known = strategies()
-    values["strategy"] = name = st.selectbox(
-        "Strategy",
-        list(known),
-        list(known).index(str(base.get("strategy", "naive"))),
-        format_func=lambda name: known[name].title,
-        key=f"{preset}:strategy",
-        help=SETTINGS["strategy"].help,
+    titles = {name: it.title for name, it in known.items()}
+    name = state.select(
+        "Strategy", "strategy", titles, str(base.get("strategy", "naive")), help=SETTINGS["strategy"].help
     )
+    values["strategy"], strategy = name, known[name]
     for cause in refused_strategies().values():
         st.warning(text(cause))
-    strategy = known[name]
     st.caption(text(f"{strategy.help} ({strategy.citation})"))
     for key, setting in settings_of(name).items():
         if key not in SETTINGS:
             ask(setting)
-    values |= _model_form(base, preset, closed_form=strategy.closed_form)
-    shown = [key for key in SETTINGS if key not in (*values, "pretrained", "frozen")]
-    shown = [key for key in shown if not (strategy.closed_form and key in GRADIENT_ONLY)]
-    groups = {
-        "Training": ("epochs", "batch_size", "learning_rate", "batch_norm", "seed", "augment", "held_back"),
-        "Tasks and images": ("tasks", "image_size", "image_fit", "split_seed"),
-    }
-    groups["Watching and device"] = tuple(key for key in shown if all(key not in keys for keys in groups.values()))
-    for title, keys in groups.items():
+    values["model"] = _model_picker(name, str(base.get("model", SETTINGS["model"].default)))
+    if has_pretrained_weights(values["model"]):
+        values["pretrained"] = True
+        if _allowed(strategy=name, model=values["model"], frozen=False):
+            ask(SETTINGS["pretrained"])
+            if values["pretrained"]:
+                ask(SETTINGS["frozen"])
+    hidden = (*values, "pretrained", "frozen", *(GRADIENT_ONLY if strategy.closed_form else ()))
+    training = [key for key in SETTINGS if key not in (*IMAGES, *WATCHING)]
+    for title, keys in (("Training", training), ("Tasks and images", IMAGES), ("Watching and device", WATCHING)):
         with st.expander(title):
-            for key in (key for key in keys if key in shown):
-                ask(SETTINGS[key])
-    return preset or None, values
+            for key in keys:
+                if key not in hidden:
+                    ask(SETTINGS[key])
+    return preset if preset in PRESETS else None, values
 
 
-def _model_form(base: Mapping[str, Value], preset: str, *, closed_form: bool) -> dict[str, Any]:
-    models = MODELS | {TIMM: "A timm model…"}
-    offered = [m for m in models if not closed_form or has_pretrained_weights(m) or is_always_frozen(m)]
-    wanted = str(base.get("model", SETTINGS["model"].default))
-    index = offered.index(wanted if wanted in offered else "traces")
+def _model_picker(strategy: str, default: str) -> str:
+    titles = {model: title for model, title in MODELS.items() if _allowed(strategy=strategy, model=model)}
     help = "The detector. Pixel traces are fixed statistics, so only a head is learned on them."
-    model = st.selectbox("Model", offered, index, models.__getitem__, key=f"{preset}:model:{closed_form}", help=help)
+    model = state.select(
+        "Model", "model", titles | {TIMM: "A timm model…"}, default if default in titles else "traces", help=help
+    )
     if model == TIMM:
-        model += st.text_input("timm name", "resnet18.a1_in1k", key="timm").strip().removeprefix(TIMM)
-    values: dict[str, Any] = {"model": model, "pretrained": has_pretrained_weights(model)}
-    if has_pretrained_weights(model) and not closed_form:
-        values["pretrained"] = setting_widget(SETTINGS["pretrained"], base.get("pretrained", True), f"{preset}:pre")
-        if values["pretrained"]:
-            values["frozen"] = setting_widget(SETTINGS["frozen"], False, f"{preset}:frozen")
-    return values
+        return TIMM + state.typed("timm name", "other_model", "resnet18.a1_in1k").strip().removeprefix(TIMM)
+    return model
+
+
+def _allowed(**settings: Any) -> bool:
+    try:
+        make_config(None, **settings)
+    except ClofaiError:
+        return False
+    return True

@@ -68,7 +68,7 @@ def watch(name: str, beside: Callable[[], object] = lambda: None, *, stopped: st
 
 
 def button(label: str, name: str, work: Callable[[Progress], Result], *, shared: bool = False, **style: Any) -> Any:
-    """A button that starts the work, with `watch` under it. Gives the result once, in the drawing after the work ends."""
+    """A button that starts the work, with `watch` under it. Gives the result once, when the work has ended."""
     if st.button(label, key=f"start-{name}", **style):
         start(name, work, shared=shared)
     if (result := watch(name)) is not None:
