@@ -1,15 +1,21 @@
-"""A run and a benchmark stored in format 1. These files never change, and must always open."""
+"""Runs and a benchmark stored in format 1. These files never change, and must always open."""
 
+import io
+import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from huggingface_hub import hf_hub_download
+from safetensors.numpy import load_file, save_file
 
 from clofai_core import api
 from clofai_core.analysis.export import FORMATS
 from clofai_core.data.sources import load_benchmark
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
+ANSWERS = json.loads((FIXTURES / "answers.json").read_bytes())
 
 
 def test_the_benchmark_opens():
@@ -25,3 +31,52 @@ def test_the_run_opens_scores_exports_and_goes_on(home):
     assert api.score("stored", image)[0].p_fake == pytest.approx(0.001723, abs=1e-4)
     assert all(api.export("stored", kind) for kind in FORMATS)
     assert len(api.resume("stored", data=FIXTURES / "benchmark", tasks="1,2,3")["accuracy"]) == 3
+
+
+@pytest.fixture
+def released(name, home, skip_or_fail):
+    """The run `name`, in the home as the release left it."""
+    folder, backbone = home / "runs" / "20260101-000000-000000", {}
+    shutil.unpack_archive(FIXTURES / f"{name}.zip", folder)
+    if name == "frozen-timm":
+        try:
+            weights = load_file(hf_hub_download("timm/test_resnet.r160_in1k", "model.safetensors"))
+        except OSError as error:
+            skip_or_fail(f"The backbone cannot be downloaded: {error}")
+        backbone = {f"features.{key}": tensor for key, tensor in weights.items() if not key.startswith("fc.")}
+    for file in folder.glob("*.safetensors"):
+        tensors = load_file(file) | (backbone if file.name.startswith("model") else {})
+        for key in [key for key in tensors if key.endswith("_factor")]:
+            factor = tensors.pop(key)
+            tensors[key.removesuffix("_factor")] = factor @ factor.transpose(0, 2, 1)
+        save_file(tensors, file)
+    stored = json.loads((folder / "config.json").read_bytes())
+    stored["config"]["data"] = str(FIXTURES / "benchmark")
+    (folder / "config.json").write_text(json.dumps(stored), encoding="utf-8")
+    (home / "strategies").mkdir()
+    shutil.copy(Path(__file__).parents[1] / "docs" / "examples" / "l2.py", home / "strategies")
+    return folder.name
+
+
+def assert_scores_as_released(run, answers):
+    scores = api.score(run, list(np.load(FIXTURES / "images.npy")))
+    assert [score.p_fake for score in scores] == pytest.approx(answers["p_fake"], abs=0.01)
+    assert [score.verdict for score in scores] == answers["verdict"]
+    assert [score.generator for score in scores] == answers["generator"]
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_released_run_lists_scores_exports_and_goes_on(released, name):
+    answers = ANSWERS[name]
+    (listed,) = api.runs()
+    assert (listed["name"], listed["status"], listed["accuracy"]) == (name, "finished", answers["accuracy"])
+    assert_scores_as_released(released, answers)
+    assert all(api.export(released, kind) for kind in ("csv", "model", "command"))
+    whole = io.BytesIO(api.export(released, "run"))
+    assert_scores_as_released(api.import_run(whole), answers)
+
+    resumed = api.resume(released, tasks="1,2,3")
+    assert resumed["status"] == "finished" and resumed["accuracy"][:2] == answers["resumed"][:2]
+    if name in ("best", "frozen-timm"):  # a network's training differs from one processor to the next
+        assert resumed["accuracy"][2] == pytest.approx(answers["resumed"][2], abs=1 / 8)  # one test image
+    assert len(resumed["accuracy"]) == 3 and api.score(released, np.load(FIXTURES / "images.npy")[0])[0].verdict
