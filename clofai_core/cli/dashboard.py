@@ -1,5 +1,7 @@
 """Starts Streamlit on the dashboard's script."""
 
+import os
+
 from clofai_core.home import CHECKOUT, IN_CHECKOUT
 
 
@@ -9,8 +11,8 @@ def open_dashboard(host: str, port: int | None, *, browser: bool) -> None:
     # A wheel holds app.py, its pages and .streamlit in a folder of their own.
     folder = CHECKOUT if IN_CHECKOUT else CHECKOUT / "clofai_dashboard"
     options = [f"--server.address={host}", *([f"--server.port={port}"] if port else [])]
-    if host not in ("localhost", "127.0.0.1", "::1"):  # its visitors may know the machine by any name
-        options.append("--server.allowedHosts=*")
+    if host not in ("localhost", "127.0.0.1", "::1") and not os.environ.get("STREAMLIT_SERVER_ALLOWED_HOSTS"):
+        options.append("--server.allowedHosts=*")  # its visitors may know the machine by any name
     if not browser:
         options.append("--server.headless=true")
     main(["run", str(folder / "app.py"), *options], "streamlit")
