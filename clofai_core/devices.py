@@ -1,48 +1,133 @@
-"""Choosing the device that computes, and setting it up."""
+"""Choosing the device that computes, and holding torch's process-wide settings still while it does."""
 
-import ctypes
 import os
-import platform
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
 import torch
 
+from clofai_core.allocator import keep_freed_memory, reusing_memory
 from clofai_core.errors import ClofaiError
+
+PROCESS = threading.RLock()
+"""Held by the thread that is using torch's global generators and flags, of which a process has one set."""
+
+NO_KERNELS = "this build of torch has no kernels for it; install one that does from pytorch.org"
+CUBLAS_WORKSPACE = "CUBLAS_WORKSPACE_CONFIG"
 
 
 def resolve_device(name: str) -> torch.device:
-    """`auto` takes CUDA, then Apple's MPS, then the CPU. Any other choice is met or refused."""
-    usable = ["cpu"]
-    if torch.backends.mps.is_available():
-        usable.insert(0, "mps")
-    if torch.cuda.is_available():
-        usable[:0] = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    wanted = {"auto": usable[0], "cuda": "cuda:0"}.get(name, name)
-    if wanted not in usable:
-        raise ClofaiError(f"Device {name!r} is not available; this machine has {', '.join(usable)}.")
+    """`auto` takes the first that works of CUDA's GPUs, Apple's MPS and the CPU. Any other choice is met or refused."""
+    if name == "auto":
+        return _choose()[0]
+    wanted = "cuda:0" if name == "cuda" else name
+    if wanted != "cpu":
+        gpus, remarks = _gpus()
+        if wanted not in gpus:
+            found = f"this machine has {', '.join([*gpus, 'cpu'])}"
+            raise ClofaiError(f"Device {name!r} is not available; {'; '.join([found, *remarks])}.")
+        if fault := _fault(wanted):
+            raise ClofaiError(f"Device {name!r} cannot be used: {fault}.")
     return torch.device(wanted)
 
 
-def describe_device(device: torch.device) -> str:
+def describe_device(device: torch.device, asked: str = "") -> str:
+    """The device in words. If `asked` is "auto", also each GPU that was passed over, and why."""
     if device.type == "cuda":
-        return f"{torch.cuda.get_device_name(device)} (CUDA)"
-    if device.type == "mps":
-        return "Apple GPU (MPS)"
-    return f"CPU, {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
+        name = f"{torch.cuda.get_device_name(device)} (CUDA)"
+    elif device.type == "mps":
+        name = "Apple GPU (MPS)"
+    else:
+        name = f"CPU, {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
+    return "; ".join([name, *(_choose()[1] if asked == "auto" else [])])
+
+
+def _choose() -> tuple[torch.device, list[str]]:
+    """The best device that works, and remarks on those ahead of it."""
+    gpus, remarks = _gpus()
+    for name in gpus:
+        if not (fault := _fault(name)):
+            return torch.device(name), remarks
+        remarks.append(f"passed over {name}: {fault}")
+    return torch.device("cpu"), remarks
+
+
+def _gpus() -> tuple[list[str], list[str]]:
+    """The GPUs that torch lists, best first, and a remark if the driver lists one that torch does not."""
+    cuda = [f"cuda:{index}" for index in range(torch.cuda.device_count())]  # counted by the driver's NVML
+    mps = ["mps"] if torch.backends.mps.is_available() else []
+    if cuda and not torch.cuda.is_available():
+        return mps, [f"passed over CUDA: it does not start; this torch needs a driver for CUDA {torch.version.cuda}"]
+    return cuda + mps, []
+
+
+def _fault(name: str) -> str | None:
+    """Why a GPU cannot compute, found by running a kernel on it. A list of architectures would miss other causes."""
+    try:
+        torch.ones(1, dtype=torch.float32, device=name).add(1).item()
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        return NO_KERNELS if "no kernel image" in str(error) else first_line(error)
+    return None
+
+
+def first_line(error: BaseException) -> str:
+    """What went wrong, without the advice on debugging that torch appends to a device's errors."""
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+
+
+@contextmanager
+def computing_on(
+    device: torch.device, waiting: Callable[[], None] = lambda: None, *, deterministic: bool = True
+) -> Iterator[None]:
+    """Sets torch up to train in float32 on `device`, whatever modes the caller is in, and puts all back afterwards.
+
+    Threads take turns, and `waiting` is called a few times a second until this one's comes.
+    """
+    while not PROCESS.acquire(timeout=0.3):
+        waiting()
+    with ExitStack() as stack:
+        stack.callback(PROCESS.release)
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        for kind in {"cpu", device.type}:
+            if torch.is_autocast_enabled(kind):
+                stack.enter_context(torch.autocast(kind, enabled=False))
+        if torch.get_default_device().type != "cpu":  # only then, since the mode slows every call of torch
+            stack.enter_context(torch.device("cpu"))
+        stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
+        if device.type == "cuda":
+            stack.enter_context(torch.cuda.device(device))
+        if device.type == "cpu":
+            stack.enter_context(reusing_memory())
+        elif deterministic:
+            _make_deterministic(device, stack)
+        yield
+
+
+def _make_deterministic(gpu: torch.device, undo: ExitStack) -> None:
+    def assign(owner: object, flag: str, value: bool) -> None:
+        undo.callback(setattr, owner, flag, getattr(owner, flag))
+        setattr(owner, flag, value)
+
+    # A user's model may need an operation that has no deterministic kernel: torch then warns, and runs it.
+    undo.callback(torch.set_deterministic_debug_mode, torch.get_deterministic_debug_mode())
+    torch.set_deterministic_debug_mode("warn")
+    assign(torch.utils.deterministic, "fill_uninitialized_memory", False)  # or each new tensor costs a kernel
+    if gpu.type == "cuda":
+        assign(torch.backends.cudnn, "deterministic", True)
+        assign(torch.backends.cudnn, "benchmark", False)
+        # Under "warn" this attention kernel would keep its nondeterministic backward pass.
+        undo.callback(torch.backends.cuda.enable_mem_efficient_sdp, torch.backends.cuda.mem_efficient_sdp_enabled())
+        torch.backends.cuda.enable_mem_efficient_sdp(False)
+        if CUBLAS_WORKSPACE not in os.environ:  # read when cuBLAS first runs, which choosing a device avoids
+            os.environ[CUBLAS_WORKSPACE] = ":4096:8"
+            undo.callback(os.environ.pop, CUBLAS_WORKSPACE, None)
 
 
 def prepare_device(device: torch.device) -> None:
-    """Set this process up for repeatable, fast training on `device`."""
-    if device.type == "cuda":
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-        torch.cuda.set_device(device)
-        torch.backends.cudnn.deterministic = True
-        torch.backends.cudnn.benchmark = False
-    elif platform.libc_ver()[0] == "glibc":
-        # glibc hands large blocks back to the kernel, so each step would page-fault its activations in anew.
-        trim_threshold, mmap_max = -1, -4  # from <malloc.h>
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_max, 0)
-        libc.mallopt(trim_threshold, 2**30)
+    keep_freed_memory()
 
 
 def use_one_thread() -> None:

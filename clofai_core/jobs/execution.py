@@ -2,15 +2,17 @@
 
 import errno
 import gc
+import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import torch
 from filelock import FileLock, Timeout
 
 from clofai_core.data.benchmark import Benchmark
-from clofai_core.devices import resolve_device
+from clofai_core.devices import NO_KERNELS, computing_on, first_line, resolve_device
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Progress, Stopped, silent
 from clofai_core.runs.config import load_data
@@ -18,6 +20,9 @@ from clofai_core.runs.locks import lock_path
 from clofai_core.runs.store import ACTIVE, Run
 from clofai_core.training.experiment import Experiment
 from clofai_core.training.first_stage import FirstStage
+
+# MPS, cuBLAS, cuDNN and the CPU's allocator report it as a plain RuntimeError.
+OUT_OF_MEMORY = re.compile("out of memory|allocate memory|not enough memory|ALLOC(ATION)?_FAILED|Invalid buffer size")
 
 
 def execute(
@@ -41,7 +46,8 @@ def execute(
         run.ticket.unlink(missing_ok=True)
         device = resolve_device(run.config.device)
         benchmark = benchmark or load_data(run.config, report)
-        with _turn(device, lambda what, fraction: report(what, fraction, "queued")):
+        waiting = partial(report, "Waiting for another run to finish", 0, "queued")
+        with _turn(device, waiting), computing_on(device, waiting):
             Experiment(run, benchmark, device, report).carry_out(first_stage)
         run.set_state("finished")
     except Stopped:
@@ -80,8 +86,12 @@ def explain(error: Exception) -> str | None:
     """A sentence for a fault of the input or the surroundings; None for a bug."""
     if isinstance(error, ClofaiError):
         return str(error)
-    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error):
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or OUT_OF_MEMORY.search(str(error)):
         return "Out of memory; close other programs and resume, or lower batch_size, image_size or the memory."
+    if "no kernel image" in str(error):
+        return f"The GPU cannot be used: {NO_KERNELS}, or set device to cpu."
+    if isinstance(error, torch.AcceleratorError):
+        return f"The GPU failed ({first_line(error)}). The finished tasks are kept; resume, or set device to cpu."
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return "The disk is full; free some space and resume. The finished tasks are kept."
     if isinstance(error, PermissionError):
@@ -90,14 +100,14 @@ def explain(error: Exception) -> str | None:
 
 
 @contextmanager
-def _turn(device: torch.device, waiting: Progress) -> Iterator[None]:
+def _turn(device: torch.device, waiting: Callable[[], None]) -> Iterator[None]:
     """One run a device, across the dashboard, commands and scripts that share a home."""
     lock = FileLock(lock_path(f"device-{device.type}{device.index or 0}"))
     while not lock.is_locked:
         try:
             lock.acquire(timeout=0.3)
         except Timeout:
-            waiting("Waiting for another run to finish", 0)
+            waiting()
     try:
         yield
     finally:

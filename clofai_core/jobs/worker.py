@@ -8,7 +8,7 @@ from contextlib import suppress
 import psutil
 from filelock import FileLock, Timeout
 
-from clofai_core.errors import ClofaiError
+from clofai_core.allocator import keep_freed_memory
 from clofai_core.jobs.queue import waiting, worker_lock
 
 IDLE_SECONDS = 900
@@ -19,8 +19,12 @@ def serve(device: str, parent: int) -> None:
     from clofai_core.jobs.execution import execute
     from clofai_core.training.first_stage import FirstStage
 
+    keep_freed_memory()
     if not waiting()[device]:
-        warm_up(device)
+        try:
+            warm_up(device)
+        except Exception:  # a run that meets the same fault shows it on its page
+            traceback.print_exc()
     first_stage, busy = FirstStage(), time.monotonic()
     while (runs := waiting()[device]) or (_is_alive(parent) and time.monotonic() - busy < IDLE_SECONDS):
         if not runs:
@@ -50,11 +54,11 @@ def warm_up(device: str) -> None:
 
     import clofai_core.jobs.execution  # noqa: F401 (brings Avalanche)
     from clofai_core.detector.backbones.efficientnet import EfficientNetB0
-    from clofai_core.devices import resolve_device
+    from clofai_core.devices import computing_on, resolve_device
 
-    with suppress(ClofaiError):  # the first run on a missing device reports it
-        model = EfficientNetB0(pretrained=False).to(resolve_device(device))
-        model(torch.zeros(2, 32, 32, 3, device=model.device)).sum().backward()
+    target = resolve_device(device)
+    with computing_on(target):
+        EfficientNetB0(pretrained=False).to(target)(torch.zeros(2, 32, 32, 3, device=target)).sum().backward()
 
 
 if __name__ == "__main__":

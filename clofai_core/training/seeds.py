@@ -1,22 +1,20 @@
 """Each stage draws from its own random streams, so that a resumed run needs no stored generator."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from zlib import crc32
 
 import numpy as np
-import torch
+
+from clofai_core.randomness import drawing_from
 
 
 def derive(seed: int, stage: int, purpose: str) -> int:
     return int(np.random.SeedSequence([seed, stage, crc32(purpose.encode())]).generate_state(1)[0])
 
 
-@contextmanager
-def seeded(seed: int, stage: int, purpose: str) -> Iterator[None]:
-    with torch.random.fork_rng([]):
-        torch.manual_seed(derive(seed, stage, purpose))
-        yield
+def seeded(seed: int, stage: int, purpose: str) -> AbstractContextManager[None]:
+    """Lends the global generators to one purpose of one stage, and then puts them back as they were."""
+    return drawing_from(derive(seed, stage, purpose))
 
 
 def balanced_sample(labels: np.ndarray, count: int, seed: int) -> np.ndarray:
