@@ -1,16 +1,19 @@
 """Train a family on reals and draw fakes from it."""
 
+from functools import partial
 from importlib import import_module
 
 import numpy as np
 import torch
 from torch.nn.functional import pad
 
+from clofai_core.devices import computing_on
 from clofai_core.errors import ClofaiError
 from clofai_core.generators.loop import Job, Sampler
 from clofai_core.generators.networks import canvas
 from clofai_core.generators.registry import FAMILIES
 from clofai_core.progress import Progress, silent
+from clofai_core.randomness import drawing_from
 
 TRAINING_SHARE = 0.9  # of the progress bar; the rest is sampling
 PIXELS_PER_BATCH = 128 * 32 * 32
@@ -34,10 +37,13 @@ def make_fakes(
     """
     size = reals.shape[1]
     margin = canvas(size) - size
-    images = pad(torch.tensor(reals).permute(0, 3, 1, 2), (0, margin, 0, margin), mode="reflect")
-    job = Job(images.to(device), seconds, lambda what, done: progress(what, done * TRAINING_SHARE))
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(seed)
+    # The clock decides how many steps are taken, so deterministic kernels would buy nothing.
+    with (
+        computing_on(device, partial(progress, "waiting for other training", 0), deterministic=False),
+        drawing_from(seed),
+    ):
+        images = pad(torch.tensor(reals).permute(0, 3, 1, 2), (0, margin, 0, margin), mode="reflect")
+        job = Job(images.to(device), seconds, lambda what, done: progress(what, done * TRAINING_SHARE))
         sample = _train(name, job, {} if trained is None else trained)
         return _draw(sample, count, size, progress)
 

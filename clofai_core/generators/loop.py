@@ -89,7 +89,7 @@ def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
     parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
     optimiser.zero_grad()
     loss.backward(inputs=parameters)
-    nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+    nn.utils.clip_grad_norm_(parameters, 1.0)
     optimiser.step()
 
 

@@ -11,8 +11,10 @@ import torch
 from diffusers import DDIMPipeline, DDPMPipeline, DiffusionPipeline
 
 from clofai_core.data.images import fit
+from clofai_core.devices import first_line
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Progress, silent
+from clofai_core.randomness import forked
 
 Pipeline = Any  # each DiffusionPipeline has its own parts and call signature
 
@@ -27,14 +29,16 @@ def load_pipeline(source: str) -> Pipeline:
     location = str(folder) if folder.is_dir() else source
     try:
         _check_index(source, DiffusionPipeline.load_config(location))
-        pipeline = DiffusionPipeline.from_pretrained(
-            location, use_safetensors=True, trust_remote_code=False, low_cpu_mem_usage=False
-        )
+        with forked():  # its layers draw first weights
+            pipeline = DiffusionPipeline.from_pretrained(
+                location, use_safetensors=True, trust_remote_code=False, low_cpu_mem_usage=False
+            )
     except ClofaiError:
         raise
     except Exception as error:  # the hub, the config parsers and the weight readers each have their own kinds
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise ClofaiError(f"Cannot load {source} as a diffusers pipeline in safetensors: {cause}.") from error
+        raise ClofaiError(
+            f"Cannot load {source} as a diffusers pipeline in safetensors: {first_line(error)}."
+        ) from error
     pipeline.set_progress_bar_config(disable=True)
     return pipeline
 
