@@ -1,0 +1,1 @@
+"""What an image file says of its own origin: signed Content Credentials, and unsigned claims. Imports no torch."""
