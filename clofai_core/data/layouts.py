@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from clofai_core.data.benchmark import CLASSES
-from clofai_core.data.decoding import Listing, Record
 from clofai_core.data.files import File, natural
 from clofai_core.data.images import SUFFIXES
 from clofai_core.data.labels import class_named, split_named
+from clofai_core.data.listing import Listing, Record
 from clofai_core.errors import ClofaiError
 
 EXAMPLE = "such as task1/train/real and task1/train/fake"
@@ -52,6 +52,7 @@ def read_layout(files: Sequence[File], name: str) -> Listing:
         for split, images in _settle_splits(task, tasks[task], listing).items()
         for label, file in sorted(images, key=lambda image: (image[0], natural(image[1].parts[-1])))
     ]
+    listing.count = len(listing.records)
     return listing
 
 

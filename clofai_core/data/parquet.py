@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 from clofai_core.atomic import replacing
 from clofai_core.data import MAX_SIZE
 from clofai_core.data.benchmark import CLASSES, FAKE, REAL, SPLITS, Split, Task
-from clofai_core.data.decoding import Listing, Record
 from clofai_core.data.files import File, list_files, natural
 from clofai_core.data.images import decode, encode, fit
 from clofai_core.data.labels import class_named, split_named
+from clofai_core.data.listing import Listing, Record
 from clofai_core.errors import ClofaiError
 
 COLUMNS = ["image", "label", "task"]
