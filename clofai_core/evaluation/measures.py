@@ -50,3 +50,15 @@ def wilson_interval(right: int, count: int) -> tuple[float, float]:
     middle = (right + Z_95**2 / 2) / (count + Z_95**2)
     half = Z_95 * (right * (count - right) / count + Z_95**2 / 4) ** 0.5 / (count + Z_95**2)
     return max(0.0, middle - half), min(1.0, middle + half)
+
+
+def balanced_accuracy(right: np.ndarray, fake: np.ndarray) -> tuple[float, float, float]:
+    """The mean accuracy over the classes that are there, and the ends of its 95% interval.
+
+    The classes' Wilson intervals are joined by adding their squared margins (Newcombe's method).
+    """
+    classes = [right[fake == kind] for kind in np.unique(fake)]
+    shares = np.array([each.mean() for each in classes])
+    ends = np.array([wilson_interval(int(each.sum()), len(each)) for each in classes])
+    below, above = np.linalg.norm(ends - shares[:, None], axis=0) / len(classes)
+    return float(shares.mean()), float(shares.mean() - below), float(shares.mean() + above)
