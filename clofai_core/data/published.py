@@ -1,78 +1,46 @@
-"""Downloads the paper's dataset from the Hugging Face hub, once."""
+"""The paper's dataset: where it is kept, and how it is known under another name."""
 
-import io
-import shutil
-from concurrent.futures import ThreadPoolExecutor, wait
+import hashlib
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
-from filelock import FileLock
-
-from clofai_core.errors import ClofaiError
-from clofai_core.home import home, home_folder
+from clofai_core.data.files import File
+from clofai_core.data.hub import ORIGINALS, PUBLISHED, download_dataset, is_here
+from clofai_core.home import home
 from clofai_core.progress import Progress, silent
 
-REPOSITORY = "willd98/CLOFAI"
+SOURCE = f"hf:{PUBLISHED}"
+NOTE = f"These are the files of the published dataset, {PUBLISHED}."
+# How many rows each split and task has, by the paper. Its labels are 0 and 1, and its images 32 pixels wide.
+SHAPE = {(split, f"task{n}"): rows for split, rows in (("train", 8000), ("test", 2000)) for n in range(1, 6)}
 
 
 def is_downloaded() -> bool:
-    return (home() / "downloads" / "clofai").is_dir()
+    return is_here(SOURCE)
 
 
 def download_published(progress: Progress = silent) -> Path:
-    """The folder of the dataset's parquet files. A download that was cut goes on where it stopped."""
-    downloads = home_folder("downloads")
-    folder, work = downloads / "clofai", downloads / "clofai.part"
-    with FileLock(downloads / "clofai.lock"):
-        if not folder.is_dir():
-            try:
-                _fetch(work / "hub", progress)
-                _convert(work)
-            except Exception as error:  # the hub and its HTTP client raise many kinds
-                cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:160]}"
-                raise ClofaiError(
-                    f"Could not download {REPOSITORY} from huggingface.co ({cause}); check the connection "
-                    "and try again, or download it elsewhere and give its folder as the data."
-                ) from error
-            (work / "parquet").rename(folder)
-            shutil.rmtree(work, ignore_errors=True)
-    return folder
+    return download_dataset(SOURCE, progress)
 
 
-def _fetch(folder: Path, progress: Progress) -> None:
-    import huggingface_hub
-    from tqdm import tqdm
-
-    bars: list[tqdm] = []
-
-    class Bar(tqdm):
-        """Counts, and draws nothing."""
-
-        def __init__(self, *args: Any, **kwargs: Any) -> None:
-            super().__init__(*args, **kwargs | {"file": io.StringIO(), "disable": False})
-            bars.append(self)
-
-    def download() -> None:
-        # Asked for by revision, or the hub answers a lost connection with the part that is already there.
-        revision = huggingface_hub.dataset_info(REPOSITORY, timeout=30).sha
-        huggingface_hub.snapshot_download(
-            REPOSITORY, repo_type="dataset", revision=revision, local_dir=folder, tqdm_class=Bar
-        )
-
-    # The hub reports from threads of its own, and a page can be drawn on only from the caller's.
-    with ThreadPoolExecutor(1) as pool:
-        downloading = pool.submit(download)
-        while not wait([downloading], 0.1).done:
-            shares = [bar.n / bar.total for bar in bars if bar.unit == "B" and bar.total]
-            progress(f"Downloading {REPOSITORY}", min(1, max(shares, default=0)))
-    downloading.result()
+def is_published(source: str, notes: Iterable[str]) -> bool:
+    """Whether the benchmark that a run's `data` setting led to, and that has these notes, is the paper's dataset."""
+    return NOTE in notes or source == "clofai"
 
 
-def _convert(work: Path) -> None:
-    """The `datasets` library knows the repository's layout, so no file name is guessed."""
-    import datasets
-
-    (work / "parquet").mkdir(exist_ok=True)
-    for split, rows in datasets.load_dataset(str(work / "hub"), cache_dir=str(work / "arrow")).items():
-        embedded = rows.with_format("arrow").map(datasets.table.embed_table_storage, batched=True)
-        embedded.to_parquet(work / "parquet" / f"{split}.parquet")
+def are_downloaded_files(files: Sequence[File]) -> bool:
+    """Whether these parquet files are, byte for byte, those that came from the hub or that were made of them."""
+    folder = home() / "downloads" / "clofai"
+    if all(file.path and file.path.parent == folder for file in files):
+        return True
+    try:
+        known = [set(line.split()) for line in (folder / ORIGINALS).read_text(encoding="ascii").splitlines()]
+    except OSError:
+        return False
+    found = set()
+    for file in files:
+        if not any(len(digests) == len(files) and found <= digests for digests in known):
+            return False
+        with file.open() as stream:
+            found.add(hashlib.file_digest(stream, "sha256").hexdigest())  # type: ignore[arg-type]
+    return found in known

@@ -1,18 +1,11 @@
 import shutil
-import socket
-import subprocess
-import sys
-import time
-from types import SimpleNamespace
 
 import datasets
-import huggingface_hub
 import numpy as np
 import pytest
 
 from clofai_core.data.appending import append_sources
 from clofai_core.data.images import encode
-from clofai_core.data.published import is_downloaded
 from clofai_core.data.sources import clear_downloads, load_benchmark
 from clofai_core.errors import ClofaiError
 from tests.synthetic import make_task, write_benchmark
@@ -30,42 +23,6 @@ def write_as_the_hub_does(folder, fake, named, kinds=("blurred", "striped")):
         ]
         datasets.Dataset.from_list(rows, features).to_parquet(folder / "data" / f"{split}-00000-of-00001.parquet")
     return folder
-
-
-@pytest.mark.parametrize("fake", [0, 1])
-@pytest.mark.parametrize("named", [True, False])
-def test_the_published_dataset_loads_whichever_label_means_fake(tmp_path, monkeypatch, fake, named):
-    remote, asked = write_as_the_hub_does(tmp_path / "remote", fake, named), []
-
-    def download(repository, local_dir, tqdm_class, **options):
-        asked.append(repository)
-        with tqdm_class(total=10, unit="B", mininterval=0) as bar:
-            bar.update(5)
-            time.sleep(0.3)
-        shutil.copytree(remote, local_dir)
-
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
-    monkeypatch.setattr(huggingface_hub, "dataset_info", lambda name, timeout: SimpleNamespace(sha="0"))
-    reports = []
-    benchmark = load_benchmark("clofai", progress=lambda *report: reports.append(report))
-    assert ("Downloading willd98/CLOFAI", 0.5) in reports
-    np.testing.assert_array_equal(benchmark.tasks[1].test.images, make_task("striped").test.images)
-    np.testing.assert_array_equal(benchmark.tasks[1].test.labels, make_task("striped").test.labels)
-    assert any(f"Label {fake} is taken as fake" in note for note in benchmark.notes) != named
-    load_benchmark("clofai")
-    assert asked == ["willd98/CLOFAI"]
-
-
-def test_a_failed_download_says_what_to_do(monkeypatch):
-    with socket.socket() as unanswered:
-        unanswered.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{unanswered.getsockname()[1]}")
-        done = subprocess.run(
-            [sys.executable, "-m", "clofai_core", "train", "--data", "clofai"], capture_output=True, text=True
-        )
-    assert done.returncode == 2 and len(done.stderr.splitlines()) == 1
-    assert "Could not download willd98/CLOFAI" in done.stderr and "check the connection" in done.stderr
-    assert not is_downloaded()
 
 
 def test_unnamed_labels_are_not_guessed_without_a_blurry_class(tmp_path):

@@ -1,69 +1,114 @@
-"""The download, through the hub's own client, from a local server that stands in for the hub."""
+"""Downloads, through the hub's own client, from a local server that stands in for the hub."""
 
 import hashlib
 import json
-import os
-import subprocess
+import socket
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from benchmarks.processes import CLOFAI
-from clofai_core.data.published import REPOSITORY, is_downloaded
+from clofai_core.data.hub import download_dataset, is_here
 from clofai_core.data.sources import load_benchmark
+from clofai_core.errors import ClofaiError
+from clofai_core.progress import Stopped
 
 COMMIT = "a" * 40
+CHUNK = 10 * 2**20  # the client writes this much at a time
 
 
 class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
-        path, files = unquote(urlsplit(self.path).path), self.server.files
+        hub, path = self.server, unquote(urlsplit(self.path).path)
         start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").partition("-")[0])
-        if "/resolve/" in path:
-            body = files[path.rpartition("/")[2]]
-        elif "/tree/" in path:
-            listed = [{"type": "file", "path": name, "size": len(files[name]), "oid": name} for name in files]
-            body = json.dumps(listed).encode()
+        kind, _, name = path.partition(f"/{COMMIT}")
+        status, headers = hub.refusals.get(kind.rpartition("/")[2], (206 if start else 200, {}))
+        if kind.endswith("/resolve"):
+            body = hub.files[name[1:]]
+            hub.asked.append((name[1:], start))
+        elif kind.endswith("/tree"):
+            body = json.dumps([described(*file) for file in hub.files.items() if file[0].startswith(name[1:])]).encode()
         else:
-            siblings = [{"rfilename": name} for name in files]
-            body = json.dumps({"id": REPOSITORY, "sha": COMMIT, "siblings": siblings}).encode()
-        self.send_response(206 if start else 200)
-        self.send_header("X-Repo-Commit", COMMIT)
-        self.send_header("ETag", hashlib.sha1(body).hexdigest())
-        self.send_header("Content-Length", str(len(body) - start))
+            body = json.dumps({"id": "owner/set", "sha": COMMIT}).encode()
+        self.send_response(status)
+        for header in {"Content-Length": len(body) - start, **headers}.items():
+            self.send_header(*header)
         self.end_headers()
-        if self.command == "GET":
-            self.server.asked.append(path.rpartition("/")[2])
-            self.wfile.write(body[start : len(body) // 2 if path.endswith(self.server.cut) else None])
-
-    do_HEAD = do_GET
+        fault = hub.faults.pop(0) if len(body) > CHUNK and hub.faults else None
+        with suppress(ConnectionError):
+            self.wfile.write(body[start : start + CHUNK + 99 if fault else None])
+        if fault == "stall":
+            hub.closing.wait()
 
     def log_message(self, *arguments):
         pass
 
 
+def described(name, content):
+    digest = hashlib.sha256(content).hexdigest()
+    large = {"oid": digest, "size": len(content), "pointerSize": 130}
+    return {"type": "file", "path": name, "size": len(content), "oid": digest[:40], "lfs": large}
+
+
 @pytest.fixture
-def hub(tiny):
+def hub(tiny, tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.files, server.asked = {file.name: file.read_bytes() for file in tiny.iterdir()}, []
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        server.files = {file.name: file.read_bytes() for file in tiny.iterdir()}
+        server.asked, server.faults, server.refusals, server.closing = [], [], {}, threading.Event()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+        for variable in ("HF_HUB_OFFLINE", "HF_TOKEN"):
+            monkeypatch.delenv(variable, raising=False)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
+        server.closing.set()
         server.shutdown()
 
 
-def test_a_cut_download_is_named_and_then_completed(hub, tiny, tmp_path):
-    local = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path / "hub")}
+def test_a_download_that_is_stopped_and_then_cut_off_goes_on_from_its_last_byte(hub):
+    hub.files, hub.faults = {"large.bin": bytes(range(256)) * (CHUNK // 100)}, ["stall", "cut"]
+    shares = []
 
-    def download():
-        return subprocess.run([*CLOFAI, "data", "download"], capture_output=True, text=True, env=os.environ | local)
+    def stop_once_stalled(what, share):
+        shares.append(share)
+        if shares.count(share) > 2 and share > 0:
+            raise Stopped
 
-    hub.cut = ("train-00002-task3.parquet",)
-    done = download()
-    assert done.returncode == 2 and "Could not download" in done.stderr.splitlines()[-1]
-    assert "Traceback" not in done.stderr and not is_downloaded()
-    hub.cut, hub.asked = (), []
-    assert download().returncode == 0
-    assert [name for name in hub.asked if name in hub.files] == ["train-00002-task3.parquet"]
+    with pytest.raises(Stopped):
+        download_dataset("hf:owner/set", stop_once_stalled)
+    assert shares[-1] == pytest.approx(1 / 2.56, abs=1e-4) and not is_here("hf:owner/set")
+    folder = download_dataset("hf:owner/set")
+    assert (folder / "large.bin").read_bytes() == hub.files["large.bin"]
+    assert download_dataset("HF:Owner/Set/") == folder
+    assert [start for _, start in hub.asked] == [0, CHUNK, 2 * CHUNK]
+
+
+@pytest.mark.parametrize(
+    ("request_", "status", "headers", "said"),
+    [
+        ("set", 401, {}, r"\(401\); check the name.*hf auth login"),
+        ("resolve", 403, {"X-Error-Code": "GatedRepo"}, r"gated \(403\); accept its terms"),
+        ("tree", 403, {}, r"forbidden \(403\); ask its owner"),
+        ("set", 404, {"X-Error-Code": "RepoNotFound"}, r"not found on the hub \(404\); check the name"),
+        ("set", 429, {"Retry-After": "90"}, r"too many requests \(429\); wait 90 seconds"),
+    ],
+)
+def test_a_refusal_gives_its_cause_and_the_next_step(hub, request_, status, headers, said):
+    hub.refusals[request_] = status, headers
+    with pytest.raises(ClofaiError, match=f"Could not download owner/set: .*{said}"):
+        download_dataset("hf:owner/set")
+    assert not is_here("hf:owner/set")
+
+
+def test_a_hub_that_does_not_answer(hub, monkeypatch):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{unanswered.getsockname()[1]}")
+        with pytest.raises(ClofaiError, match=r"Could not download willd98/CLOFAI.*check the connection"):
+            load_benchmark("clofai")
+
+
+def test_the_published_dataset(hub, tiny):
     assert load_benchmark("clofai").fingerprint == load_benchmark(tiny).fingerprint
