@@ -2,6 +2,7 @@
 
 import html
 import io
+import os
 import shlex
 import tempfile
 import zipfile
@@ -12,10 +13,12 @@ from typing import TYPE_CHECKING
 
 from clofai_core.analysis.history import Overview, overview
 from clofai_core.analysis.metrics import METRICS
+from clofai_core.atomic import creating
 from clofai_core.errors import ClofaiError
 from clofai_core.runs.bundle import pack
 from clofai_core.runs.config import Config
 from clofai_core.runs.store import Run
+from clofai_core.settings import match_name
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -71,7 +74,7 @@ def _figure_files(run: Overview) -> bytes:
     for name, figure in _figures(run).items():
         files[f"{name}.html"] = figure.to_html(SVG_BUTTON, include_plotlyjs="directory")
         files[f"{name}.json"] = figure.to_json()
-    return _zipped({name: text.encode() for name, text in files.items()})
+    return _zipped({name: text.encode(errors="replace") for name, text in files.items()})
 
 
 def _report(run: Overview) -> bytes:
@@ -96,7 +99,7 @@ def _report(run: Overview) -> bytes:
         parts.append(figure.to_html(SVG_BUTTON, full_html=False, include_plotlyjs=index == 0))
     if history.stages[0]["fisher"]:
         parts.append(f"<h2>Fisher table of the first task</h2>{fisher_table(history, 0).to_html(border=0, na_rep='')}")
-    return "\n".join(parts).encode()
+    return "\n".join(parts).encode(errors="replace")  # a path need not be valid Unicode
 
 
 def _tensorboard(run: Overview) -> bytes:
@@ -118,6 +121,11 @@ def _model(run: Overview) -> bytes:
     if not (path := run.run.weights(len(run.history.stages) - 1)).exists():
         raise ClofaiError(f"Run {run.run.id} holds no weights.")
     return path.read_bytes()
+
+
+def _whole(run: Overview, with_images: bool = False) -> bytes:
+    pack(run.run, stream := io.BytesIO(), with_images=with_images)
+    return stream.getvalue()
 
 
 def _zipped(files: dict[str, bytes]) -> bytes:
@@ -142,17 +150,36 @@ FORMATS = {
     "html": Format("HTML report", ".html", _report),
     "tensorboard": Format("TensorBoard logs", "-tensorboard.zip", _tensorboard),
     "model": Format("Model weights", ".safetensors", _model),
-    "run": Format("Whole run", ".clofai.zip", lambda run: pack(run.run)),
-    "command": Format("Command", ".sh", lambda run: f"{command(run.config)}\n".encode()),
+    "run": Format("Whole run", ".clofai.zip", _whole),
+    "command": Format("Command", ".sh", lambda run: os.fsencode(f"{command(run.config)}\n")),
 }
 
 
-def export(run: Run, kind: str) -> bytes:
-    if kind not in FORMATS:
+def format_named(kind: str) -> str:
+    if (name := match_name(kind, FORMATS)) is None:
         raise ClofaiError(f"There is no format {kind!r}; choose from {', '.join(FORMATS)}.")
+    return name
+
+
+def export(run: Run, kind: str, *, with_images: bool = False) -> bytes:
+    seen = _exportable(run, kind := format_named(kind))
+    return _whole(seen, with_images) if kind == "run" else FORMATS[kind].make(seen)
+
+
+def export_to(run: Run, kind: str, path: Path, *, with_images: bool = False, replace: bool = False) -> None:
+    """A whole run goes straight to the disk, so that its size costs no memory."""
+    seen = _exportable(run, kind := format_named(kind))
+    with creating(path, replace=replace) as draft, draft.open("wb") as stream:
+        if kind == "run":
+            pack(run, stream, with_images=with_images)
+        else:
+            stream.write(FORMATS[kind].make(seen))
+
+
+def _exportable(run: Run, kind: str) -> Overview:
     seen = overview(run, steps=True)
     if seen.state.status == "damaged":
         raise ClofaiError(seen.state.message)
     if not seen.history.stages and kind != "command":
         raise ClofaiError(f"Run {run.id} has not finished a task, so there is nothing to export yet.")
-    return FORMATS[kind].make(seen)
+    return seen

@@ -1,5 +1,7 @@
 """Stored runs: listing, naming, stopping, deleting, exporting and importing them."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -8,8 +10,21 @@ from clofai_core.analysis.history import overview, overviews
 from clofai_core.errors import ClofaiError
 from clofai_core.runs import bundle
 from clofai_core.runs.store import Run, active_runs, find_run
+from clofai_core.settings import parse_path, unquoted
 
-__all__ = ["active_runs", "delete", "export", "import_run", "rename", "result", "runs", "stop", "stop_all"]
+__all__ = [
+    "active_runs",
+    "delete",
+    "export",
+    "export_to",
+    "holds_images",
+    "import_run",
+    "rename",
+    "result",
+    "runs",
+    "stop",
+    "stop_all",
+]
 
 Result = dict[str, Any]
 
@@ -24,35 +39,72 @@ def result(run: str | Run) -> Result:
 
 
 def stop(run: str | Run) -> None:
-    find_run(run).stop()
+    """`run` is a whole id, a whole name or `latest`, as it is for `delete` and `rename`."""
+    find_run(run, exact=True).stop()
 
 
 def stop_all() -> None:
     """Stop every queued and running run."""
     busy = active_runs()
-    for run in sorted(busy, key=lambda run: busy[run].status != "queued"):  # the queued first, so that none starts
+    for run in busy:  # all are asked first, so that none starts while the others are being stopped
+        with suppress(FileNotFoundError):
+            run.stop_request.touch()
+    for run in busy:
         run.stop()
 
 
 def rename(run: str | Run, name: str, notes: str | None = None) -> None:
     """Give a run a name, and new notes if there are any."""
-    run = find_run(run)
-    run.write("label", {"name": name, "notes": overview(run).notes if notes is None else notes})
+    run = find_run(run, exact=True)
+    run.relabel(name, overview(run).notes if notes is None else notes)
 
 
 def delete(run: str | Run) -> None:
-    find_run(run).delete()
+    find_run(run, exact=True).delete()
 
 
-def export(run: str | Run, kind: str) -> bytes:
-    """A run as csv, latex, figures, html, tensorboard, model, run or command."""
-    return exporting.export(find_run(run), kind)
+def holds_images(run: str | Run) -> bool:
+    """Whether the run's strategy may have kept training images, which an export leaves out unless asked."""
+    return bundle.holds_images(find_run(run))
+
+
+def export(run: str | Run, kind: str, *, with_images: bool = False) -> bytes:
+    """A run as csv, latex, figures, html, tensorboard, model, run or command.
+
+    A whole `run` holds the training images that its strategy keeps, and needs to resume, only `with_images`.
+    """
+    return exporting.export(find_run(run), kind, with_images=with_images)
+
+
+def export_to(
+    run: str | Run, kind: str, out: str | Path = ".", *, with_images: bool = False, force: bool = False
+) -> Path:
+    """As `export`, to a new file, whose path is returned. In a folder, the file is named after the run.
+
+    `out` is a folder if it is one already or ends in a slash. Only `force` replaces a file.
+    """
+    run, path = find_run(run), parse_path(out)
+    if path.is_dir() or unquoted(str(out)).endswith(("/", os.sep)):
+        path /= run.id + exporting.FORMATS[exporting.format_named(kind)].suffix
+    exporting.export_to(run, kind, path, with_images=with_images, replace=force)
+    return path
 
 
 def import_run(file: str | Path | IO[bytes]) -> str:
     """Add a run that was exported whole, from a path or an open binary file, and return its id here."""
     if not isinstance(file, str | Path):
-        return bundle.import_run(file, Path(str(getattr(file, "name", "The file"))).name).id
-    if not Path(file).is_file():
-        raise ClofaiError(f"There is no file {file}.")
-    return bundle.import_run(Path(file), Path(file).name).id
+        return bundle.unpack(file, Path(str(getattr(file, "name", "The file"))).name, _check_usable).id
+    if not (path := parse_path(file)).is_file():
+        raise ClofaiError(f"There is no file {file}; give the zip that clofai export --format run wrote.")
+    return bundle.unpack(path, path.name, _check_usable).id
+
+
+def _check_usable(run: Run) -> None:
+    """Its events tell one story, and its checkpoints are those of its model."""
+    if (state := overview(run, steps=True).state).status == "damaged":
+        raise ClofaiError(state.message)
+    from clofai_core.scoring.scorer import Scorer
+
+    scorer = Scorer(run)
+    for stage in range(len(run.stages())):
+        scorer.model_after(stage)

@@ -1,21 +1,21 @@
 """Training: one run or a sweep, in this process or queued for a worker."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
-from clofai_core.analysis.history import overview
-from clofai_core.api.results import Result
+from clofai_core.api.results import Result, result
 from clofai_core.jobs import queue, sweeps
 from clofai_core.jobs.admission import admit
 from clofai_core.jobs.queue import serve_queue
+from clofai_core.jobs.resuming import ready_to_resume
+from clofai_core.jobs.sweeps import Grid
 from clofai_core.progress import Progress, silent
-from clofai_core.runs.config import Config, load_data, make_config
-from clofai_core.runs.store import Run, create_run, find_run
+from clofai_core.runs.config import Config, make_config
+from clofai_core.runs.store import Run, find_run
 
 __all__ = [
     "find_sweep",
-    "has_more",
     "keep_warm",
     "plan_sweep",
     "resume",
@@ -28,24 +28,34 @@ __all__ = [
     "train",
 ]
 
-Grid = Mapping[str, Sequence[object]]
+OnStart = Callable[[list[str]], object] | None
+"""Called with the ids of the runs before they train, so that they can be found if the call fails or is stopped."""
 
 
-def train(preset: str | None = None, *, name: str = "", progress: Progress = silent, **settings: object) -> Result:
+def train(
+    preset: str | None = None,
+    *,
+    name: str = "",
+    progress: Progress = silent,
+    on_start: OnStart = None,
+    **settings: object,
+) -> Result:
     """Train in this process and store the run. Settings win over the preset, and it over the paper's recipe."""
     (admitted,) = admit([make_config(preset, **settings)], progress, trainer="here")
     from clofai_core.jobs.execution import execute
 
-    run = create_run(admitted.config, name)
+    run = admitted.store(name)
     with run.claimed():
-        execute(run, progress)
-    return overview(run).result()
+        if on_start:
+            on_start([run.id])
+        execute(run, progress, benchmark=admitted.benchmark)
+    return result(run)
 
 
 def submit(preset: str | None = None, *, name: str = "", progress: Progress = silent, **settings: object) -> str:
     """Check the settings and the data, queue a run for a worker process, and return its id."""
     (admitted,) = admit([make_config(preset, **settings)], progress)
-    run = create_run(admitted.config, name)
+    run = admitted.store(name)
     queue.enqueue(run)
     return run.id
 
@@ -53,7 +63,7 @@ def submit(preset: str | None = None, *, name: str = "", progress: Progress = si
 def start(preset: str | None = None, *, name: str = "", progress: Progress = silent, **settings: object) -> str:
     """As `submit`, but if a run just like it is queued or running, return that one: a double click starts one run."""
     (admitted,) = admit([make_config(preset, **settings)], progress)
-    return queue.start_once(admitted.config, name).id
+    return queue.queue_once(admitted, name).id
 
 
 def keep_warm(device: str = "auto") -> None:
@@ -66,22 +76,27 @@ def resume(
     *,
     data: str | Path | None = None,
     tasks: str | None = None,
+    device: str | None = None,
     all_tasks: bool = False,
+    edited: bool = False,
     progress: Progress = silent,
+    on_start: OnStart = None,
 ) -> Result:
     """Go on from the last finished task, to any tasks added since.
 
     `data` is where the benchmark is now, and `tasks` a longer order. With `all_tasks`, the tasks that the run's
-    order left out are learned too.
+    order left out are learned too. `edited` lets it go on with a strategy whose file has been edited.
     """
-    run = find_run(run)
+    run, changes = find_run(run), {"data": data, "tasks": tasks, "device": device}
     with run.claimed():
-        if has_more(run, data, tasks, progress, all_tasks):
+        if ready_to_resume(run, changes, progress, all_tasks=all_tasks, edited=edited, trainer="here"):
             from clofai_core.jobs.execution import execute
 
             run.stop_request.unlink(missing_ok=True)
+            if on_start:
+                on_start([run.id])
             execute(run, progress)
-    return overview(run).result()
+    return result(run)
 
 
 def submit_resume(
@@ -89,53 +104,38 @@ def submit_resume(
     *,
     data: str | Path | None = None,
     tasks: str | None = None,
+    device: str | None = None,
     all_tasks: bool = False,
+    edited: bool = False,
     progress: Progress = silent,
 ) -> bool:
     """As `resume`, queued for a worker. False if the run has nothing left to learn."""
-    run = find_run(run)
+    run, changes = find_run(run), {"data": data, "tasks": tasks, "device": device}
     with run.claimed():
-        more = has_more(run, data, tasks, progress, all_tasks)
+        more = ready_to_resume(run, changes, progress, all_tasks=all_tasks, edited=edited, trainer="worker")
     if more:
         queue.enqueue(run)
     return more
 
 
-def has_more(
-    run: Run,
-    data: str | Path | None = None,
-    tasks: str | None = None,
-    progress: Progress = silent,
-    all_tasks: bool = False,
-) -> bool:
-    """Whether a run, which the caller holds, has anything left to do. Points it at `data` if that fits it."""
-    changes = {key: value for key, value in {"data": data, "tasks": tasks}.items() if value is not None}
-    config = make_config(None, **run.config.flat() | changes)
-    if all_tasks and config.tasks:
-        names = [task.name for each in (config.tasks, "") for task in load_data(replace(config, tasks=each)).tasks]
-        config = replace(config, tasks=",".join(dict.fromkeys(names)))
-    benchmark = load_data(config, progress)
-    run.check_unchanged(benchmark)
-    run.reconfigure(replace(run.config, data=config.data, tasks=config.tasks))
-    seen = overview(run)
-    return seen.state.status != "finished" or len(seen.history.stages) < len(benchmark.tasks)
-
-
 def plan_sweep(
     preset: str | None = None, *, grid: Grid | None = None, seeds: int = 1, **settings: object
 ) -> list[Config]:
-    """The settings of each run of a sweep, in the order of training. It loads and stores nothing."""
+    """The settings of each run of a sweep, in the order of training. It loads and stores nothing.
+
+    A setting's values in `grid` are a list, or a text such as `16, 256`.
+    """
     return sweeps.plan_sweep(preset, settings, grid or {}, seeds)
 
 
 def find_sweep(plan: Sequence[Config], progress: Progress = silent) -> list[str | None]:
     """For each run of a plan, the id of the stored run that a sweep would reuse or resume, or None."""
-    return [run and run.id for run in sweeps.stored_runs(admit(plan, progress))]
+    return [run.id if run else None for run in sweeps.stored_runs(admit(plan, progress), progress)]
 
 
 def submit_sweep(plan: Sequence[Config], progress: Progress = silent) -> list[str]:
     """Queue the runs of a plan that are not finished yet, and return the id of each run of the plan."""
-    return [run.id for run in sweeps.queue_missing(plan, progress)]
+    return [run.id for run in sweeps.gather_runs(admit(plan, progress), queue.enqueue, progress)]
 
 
 def sweep(
@@ -145,6 +145,7 @@ def sweep(
     seeds: int = 1,
     ray: str | None = None,
     progress: Progress = silent,
+    on_start: OnStart = None,
     **settings: object,
 ) -> list[Result]:
     """Train every combination in `grid` with `seeds` seeds, here or on the Ray cluster at an address.
@@ -152,15 +153,22 @@ def sweep(
     Finished runs are reused, unfinished ones resumed, and a run that fails has an `error` in its result.
     """
     plan = plan_sweep(preset, grid=grid, seeds=seeds, **settings)
-    members = sweeps.gather_runs(admit(plan, progress, trainer="ray" if ray else "here"))
-    if pending := [run for run in members if run.state().status != "finished"]:
-        with sweeps.reserved(pending):
-            if ray:
-                from clofai_core.jobs.cluster import run_on_ray
+    members = admit(plan, progress, trainer="ray" if ray else "here")
+    with ExitStack() as stack:
+        train_all: Callable[[Sequence[Run], Progress], None] = _train_here
+        if ray and not all(run and run.state().status == "finished" for run in sweeps.stored_runs(members, progress)):
+            from clofai_core.jobs.cluster import joined
 
-                run_on_ray(pending, ray, progress)
-            else:
-                from clofai_core.jobs.execution import execute_all
+            train_all = stack.enter_context(joined(ray))
+        runs = sweeps.gather_runs(members, stack.enter_context(sweeps.waiting_room()), progress)
+        if on_start:
+            on_start([run.id for run in runs])
+        if pending := [run for run in dict.fromkeys(runs) if run.state().status != "finished"]:
+            train_all(pending, progress)
+    return [result(run) for run in runs]
 
-                execute_all(pending, progress)
-    return [overview(run).result() for run in members]
+
+def _train_here(runs: Sequence[Run], progress: Progress) -> None:
+    from clofai_core.jobs.execution import execute_all
+
+    execute_all(runs, progress)

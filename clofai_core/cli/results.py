@@ -1,11 +1,13 @@
 """The commands that work on stored runs."""
 
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from clofai_core.cli.terminal import json_option, percent, print_json, print_rows, uncollected, working
-from clofai_core.errors import ClofaiError
+from clofai_core.cli.terminal import json_option, percent, print_json, print_rows, printable, uncollected, working
+
+if TYPE_CHECKING:
+    from clofai_core.runs.store import Run
 
 
 @click.command()
@@ -36,22 +38,39 @@ def runs(as_json: bool) -> None:
 @click.command()
 @click.argument("run")
 def stop(run: str) -> None:
-    """Stop a queued or running run. Its finished tasks are kept."""
+    """Stop a queued or running run. Its finished tasks are kept. RUN is a whole id, a name, or latest."""
     from clofai_core import api
+    from clofai_core.runs.store import ACTIVE, find_run
 
-    api.stop(run)
+    found = find_run(run, exact=True)
+    active = found.state().status in ACTIVE
+    api.stop(found)
+    click.echo(f"{'Stopping' if active else 'Nothing to stop in'} {_described(found)}.", err=True)
 
 
 @click.command()
 @click.argument("run")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def delete(run: str, yes: bool) -> None:
-    """Delete a run for good."""
+    """Delete a run for good. RUN is a whole id, a name, or latest."""
+    from clofai_core import api
     from clofai_core.runs.store import find_run
 
-    found = find_run(run)
-    if yes or click.confirm(f"Delete run {found.id}?", err=True):
-        found.delete()
+    found = find_run(run, exact=True)
+    described = _described(found)
+    if yes or click.confirm(f"Delete {described}, with its results and checkpoints?", err=True):
+        api.delete(found)
+        click.echo(f"Deleted {described}.", err=True)
+
+
+def _described(run: "Run") -> str:
+    from clofai_core import api
+
+    result = api.result(run)
+    name, config = f' "{run.name}"' if run.name else "", result["config"]
+    what = f"{config['strategy']} on {result['data'].get('name', config['data'])}, " if config else ""
+    done = f", {len(result['accuracy'])} of {len(result['tasks'])} tasks" if result["tasks"] else ""
+    return printable(f"run {run.id}{name} ({what}{result['status']}{done})")
 
 
 @click.command()
@@ -91,27 +110,24 @@ def diagnose(run: str, as_json: bool) -> None:
 @click.command()
 @click.argument("run")
 @click.option("--format", "kind", default="html", help="csv, latex, figures, html, tensorboard, model, run or command.")
-@click.option("--out", "-o", type=Path, help="The file to write, or - for standard output. [named after the run]")
+@click.option("--out", "-o", help="A file, a folder/, or - for standard output. [named after the run]")
+@click.option("--with-images", is_flag=True, help="In a whole run, keep the training images that resuming needs.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
-def export(run: str, kind: str, out: Path | None, force: bool) -> None:
+def export(run: str, kind: str, out: str | None, with_images: bool, force: bool) -> None:
     """Write a run's table, figures, report, logs, weights or command, or the whole run as one file."""
-    from clofai_core.analysis import export as exporting
-    from clofai_core.atomic import replacing
+    from clofai_core import api
+    from clofai_core.analysis.export import format_named
     from clofai_core.runs.store import find_run
 
-    found = find_run(run)
-    content = exporting.export(found, kind)
-    if str(out) == "-" or (out is None and kind == "command"):
-        click.echo(content, nl=False)
-        return
-    if out is None or out.is_dir():
-        out = (out or Path()) / f"{found.id}{exporting.FORMATS[kind].suffix}"
-    if out.exists() and not force:
-        raise ClofaiError(f"{out} already exists; add --force to replace it.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(out) as draft:
-        draft.write_bytes(content)
-    click.echo(out)
+    found, kind = find_run(run), format_named(kind)
+    if out == "-" or (out is None and kind == "command"):
+        click.echo(api.export(found, kind, with_images=with_images), nl=False)
+    else:
+        click.echo(api.export_to(found, kind, "." if out is None else out, with_images=with_images, force=force))
+    if kind == "run" and api.holds_images(found):
+        without = "It leaves out the strategy's memory, which may hold training images, so it scores but cannot resume"
+        held = "It holds the strategy's memory, with any training images in it."
+        click.echo(held if with_images else f"{without}; --with-images keeps that.", err=True)
 
 
 @click.command("import")

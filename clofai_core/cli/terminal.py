@@ -4,12 +4,14 @@ import gc
 import json
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import click
 
+from clofai_core.errors import ClofaiWarning
 from clofai_core.progress import Progress
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on standard output.")
@@ -35,7 +37,16 @@ def working() -> Iterator[Progress]:
             elif not last[1]:  # the first report stays quiet, so that a quick refusal is one line
                 last = (what, time.monotonic())
 
-        yield progress
+        def show(message: Warning | str, category: type[Warning], *where: Any) -> None:
+            if issubclass(category, ClofaiWarning):
+                bar.write(printable(f"Warning: {message}"), sys.stderr)
+            else:
+                show_as_usual(message, category, *where)
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", ClofaiWarning)
+            show_as_usual, warnings.showwarning = warnings.showwarning, show
+            yield progress
 
 
 @contextmanager
@@ -50,7 +61,23 @@ def uncollected() -> Iterator[None]:
 
 
 def print_json(value: Any) -> None:
-    click.echo(json.dumps(value))
+    click.echo(_json(value))
+
+
+def print_json_list(items: Iterable[Any]) -> None:
+    """Print each item as it comes. The list is closed even if making an item fails."""
+    lead = "["
+    try:
+        for item in items:
+            click.echo(lead + _json(item), nl=False)
+            lead = ",\n "
+    finally:
+        click.echo("[]" if lead == "[" else "]")
+
+
+def _json(value: Any) -> str:
+    """JSON has no NaN or infinity, so they become null."""
+    return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
 
 
 def print_rows(rows: Sequence[Sequence[object]]) -> None:

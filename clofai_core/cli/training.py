@@ -1,14 +1,17 @@
 """The commands that train: train, resume and sweep, and the list of their settings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
+from clofai_core.allocator import keep_freed_memory
 from clofai_core.cli.terminal import json_option, percent, print_json, print_result, print_rows, printable, working
 from clofai_core.errors import ClofaiError
 from clofai_core.runs.config import SETTINGS
 from clofai_core.runs.presets import PRESETS
+from clofai_core.settings import match_name
 from clofai_core.strategies.registry import refused_strategies, strategies
 
 OWN_OPTION = ("data", "strategy", "model", "tasks", "epochs", "batch_size", "learning_rate", "seed", "device")
@@ -35,7 +38,7 @@ def _pairs(pairs: Sequence[str], option: str) -> dict[str, str]:
         key = key.strip().replace("-", "_")
         if not equals:
             raise ClofaiError(f"{option} takes KEY=VALUE, not {pair!r}.")
-        if key in ("preset", "name", "progress", "grid", "seeds", "ray"):
+        if key in ("preset", "name", "progress", "on_start", "grid", "seeds", "ray"):
             raise ClofaiError(f"{key} is not a setting; see clofai settings.")
         if values.setdefault(key, value) != value:
             raise ClofaiError(f"{option} gives {key} twice.")
@@ -46,6 +49,24 @@ def _settings(pairs: Sequence[str], options: dict[str, str | None]) -> dict[str,
     return _pairs([*(f"{key}={value}" for key, value in options.items() if value is not None), *pairs], "--set")
 
 
+@contextmanager
+def _training(as_json: bool, *, several: bool = False) -> Iterator[dict[str, Any]]:
+    """The arguments by which a training call reports. If it ends half way, JSON still says how far its runs got."""
+    from clofai_core import api
+
+    keep_freed_memory()
+    started: list[str] = []
+    try:
+        with working() as progress:
+            yield {"progress": progress, "on_start": started.extend}
+    except BaseException:
+        if as_json and started:
+            stored = {result["run"]: result for result in api.runs()}
+            results = [stored[run] for run in started if run in stored]
+            print_json(results if several else next(iter(results), None))
+        raise
+
+
 @click.command()
 @setting_options
 @click.option("--name", default="", help="A name for the run.")
@@ -54,8 +75,8 @@ def train(preset: str | None, pairs: Sequence[str], name: str, as_json: bool, **
     """Train a detector on each task in turn, and store the run."""
     from clofai_core import api
 
-    with working() as progress:
-        result = api.train(preset, name=name, progress=progress, **_settings(pairs, options))
+    with _training(as_json) as reporting:
+        result = api.train(preset, name=name, **reporting, **_settings(pairs, options))
     (print_json if as_json else print_result)(result)
 
 
@@ -63,13 +84,16 @@ def train(preset: str | None, pairs: Sequence[str], name: str, as_json: bool, **
 @click.argument("run")
 @click.option("--data", help="Where the benchmark is now, or a longer one that begins with its tasks.")
 @click.option("--tasks", help="A longer task order that begins with the run's own.")
+@click.option("--all-tasks", is_flag=True, help="Also learn the tasks that the run's order left out.")
+@click.option("--device", help="Go on on another device.")
+@click.option("--edited", is_flag=True, help="Go on although the strategy's file has been edited.")
 @json_option
-def resume(run: str, data: str | None, tasks: str | None, as_json: bool) -> None:
+def resume(run: str, as_json: bool, **options: Any) -> None:
     """Go on from a run's last finished task, and learn any tasks added since."""
     from clofai_core import api
 
-    with working() as progress:
-        result = api.resume(run, data=data, tasks=tasks, progress=progress)
+    with _training(as_json) as reporting:
+        result = api.resume(run, **options, **reporting)
     (print_json if as_json else print_result)(result)
 
 
@@ -91,13 +115,13 @@ def sweep(
     """Train a grid of settings over seeds. Finished runs are reused. Exits with 1 if a run failed."""
     from clofai_core import api
 
-    values = {key: [v for v in text.split(",") if v.strip()] for key, text in _pairs(grid, "--grid").items()}
-    with working() as progress:
-        results = api.sweep(preset, grid=values, seeds=seeds, ray=ray, progress=progress, **_settings(pairs, options))
+    values = _pairs(grid, "--grid")
+    with _training(as_json, several=True) as reporting:
+        results = api.sweep(preset, grid=values, seeds=seeds, ray=ray, **reporting, **_settings(pairs, options))
     if as_json:
         print_json(results)
     else:
-        keys = [*values, "seed"]
+        keys = list(dict.fromkeys(match_name(key, results[0]["config"]) or key for key in [*values, "seed"]))
         rows = [
             [
                 r["run"],

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from clofai_core.data.benchmark import Benchmark
 from clofai_core.detector.catalogue import MODELS, check_model
@@ -15,7 +15,11 @@ from clofai_core.errors import ClofaiError
 from clofai_core.home import child_environment
 from clofai_core.progress import Progress, silent
 from clofai_core.runs.config import Config, load_data
+from clofai_core.runs.origin import Origin, origin_of, store_origin
+from clofai_core.runs.store import Run, create_run
+from clofai_core.strategies.fingerprints import code_of
 
+DATA_SETTINGS = ("data", "tasks", "layout", "image_size", "image_fit")  # what loading turns into content
 REFUSED = 3  # the exit status of a check whose last line of output is the cause
 _accepted: set[tuple[str, str]] = set()  # devices and models that another process has checked
 
@@ -26,6 +30,17 @@ class Admitted:
 
     config: Config
     benchmark: Benchmark
+    left_out: dict[str, str]  # see Origin
+
+    def store(self, name: str = "") -> Run:
+        run = create_run(self.config, name)
+        store_origin(run, Origin(code_of(self.config.strategy), left_out=self.left_out))
+        return run
+
+    def adopt(self, run: Run) -> None:
+        """Point an unfinished run of the same recipe at this data and device."""
+        run.reconfigure(self.config)
+        store_origin(run, replace(origin_of(run), left_out=self.left_out))
 
 
 def admit(configs: Sequence[Config], progress: Progress = silent, *, trainer: str = "worker") -> list[Admitted]:
@@ -33,6 +48,12 @@ def admit(configs: Sequence[Config], progress: Progress = silent, *, trainer: st
 
     `trainer` is who will train: `here` (this process), a `worker` on this machine, or `ray`, whose devices are its own.
     """
+    check_devices_and_models(configs, progress, trainer)
+    loaded = {key: _load(config, progress) for key, config in {_data_of(c): c for c in configs}.items()}
+    return [Admitted(config, *loaded[_data_of(config)]) for config in configs]
+
+
+def check_devices_and_models(configs: Sequence[Config], progress: Progress, trainer: str) -> None:
     for device, model in dict.fromkeys(("cpu" if trainer == "ray" else c.device, c.model) for c in configs):
         if device in ("auto", "cpu") and model in MODELS:
             continue
@@ -40,13 +61,17 @@ def admit(configs: Sequence[Config], progress: Progress = silent, *, trainer: st
             _check_elsewhere(device, model, progress)
         else:
             _check(device, model)
-    by_data = {_data_of(config): config for config in configs}
-    loaded = {key: load_data(config, progress) for key, config in by_data.items()}
-    return [Admitted(config, loaded[_data_of(config)]) for config in configs]
+
+
+def _load(config: Config, progress: Progress) -> tuple[Benchmark, dict[str, str]]:
+    benchmark = load_data(config, progress)
+    whole = load_data(replace(config, tasks=""), progress) if config.tasks else benchmark
+    chosen = {task.name for task in benchmark.tasks}
+    return benchmark, {task.name: task.fingerprint for task in whole.tasks if task.name not in chosen}
 
 
 def _data_of(config: Config) -> tuple[object, ...]:
-    return config.data, config.tasks, config.image_size, config.image_fit, config.split_seed
+    return tuple(value for key, value in config.flat().items() if key in (*DATA_SETTINGS, "split_seed"))
 
 
 def _check(device: str, model: str) -> None:

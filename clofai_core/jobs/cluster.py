@@ -6,9 +6,10 @@ import socket
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,37 +17,42 @@ from clofai_core.atomic import replacing
 from clofai_core.errors import ClofaiError
 from clofai_core.jobs.node import Node
 from clofai_core.progress import Progress
-from clofai_core.runs.config import load_data
 from clofai_core.runs.events import EventLog
 from clofai_core.runs.store import ACTIVE, Run
-from clofai_core.strategies.registry import added_files
+from clofai_core.strategies.registry import added_folder
 
 ATTEMPTS = 3
 POLL_SECONDS = 0.3
 
 
-def run_on_ray(runs: Sequence[Run], address: str, progress: Progress) -> None:
-    """One run a GPU, or one a node where there are none. A run whose node dies goes on elsewhere."""
+@contextmanager
+def joined(address: str) -> Iterator[Callable[[Sequence[Run], Progress], None]]:
+    """Join a cluster, and yield a way to train runs on it."""
     ray, connected_here = _connect(address)
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
         if not nodes:
             raise ClofaiError(f"The Ray cluster at {address} has no node with a CPU to offer.")
-        gpus = int(sum(node.get("GPU", 0) for node in nodes))
-        needs = {"num_gpus": 1} if gpus else {"num_cpus": min(node["CPU"] for node in nodes)}
-        dispatch = _Dispatch(ray, ray.remote(**needs, max_concurrency=2)(Node), runs)
-        with ThreadPoolExecutor(slots := gpus or len(nodes)) as pool:
-            threads = [pool.submit(dispatch.serve) for _ in range(slots)]
-            try:
-                while dispatch.left and not wait(threads, POLL_SECONDS, "FIRST_COMPLETED").done:
-                    progress(f"{len(dispatch.left)} runs to go on Ray", 1 - len(dispatch.left) / len(runs))
-            finally:
-                dispatch.over.set()
-            for thread in threads:
-                thread.result()
+        yield partial(_train, ray, nodes)
     finally:
         if connected_here:
             ray.shutdown()
+
+
+def _train(ray: Any, nodes: Sequence[dict[str, float]], runs: Sequence[Run], progress: Progress) -> None:
+    """One run a GPU, or one a node where there are none. A run whose node dies goes on elsewhere."""
+    gpus = int(sum(node.get("GPU", 0) for node in nodes))
+    needs = {"num_gpus": 1} if gpus else {"num_cpus": min(node["CPU"] for node in nodes)}
+    dispatch = _Dispatch(ray, ray.remote(**needs, max_concurrency=2)(Node), runs)
+    with ThreadPoolExecutor(slots := gpus or len(nodes)) as pool:
+        threads = [pool.submit(dispatch.serve) for _ in range(slots)]
+        try:
+            while dispatch.left and not wait(threads, POLL_SECONDS, "FIRST_COMPLETED").done:
+                progress(f"{len(dispatch.left)} runs to go on Ray", 1 - len(dispatch.left) / len(runs))
+        finally:
+            dispatch.over.set()
+        for thread in threads:
+            thread.result()
 
 
 def _connect(address: str) -> tuple[Any, bool]:
@@ -117,6 +123,8 @@ class _Dispatch:
             try:
                 if run.state().status in ACTIVE:
                     self._follow(node, run)
+            except ClofaiError as error:
+                run.set_state("failed", str(error))
             except self.ray.exceptions.RayError as error:
                 self.losses[run] += 1
                 if self.losses[run] < ATTEMPTS:
@@ -127,13 +135,14 @@ class _Dispatch:
         self.left.discard(run)
 
     def _follow(self, node: Any, run: Run) -> None:
-        benchmark = load_data(run.config)
+        benchmark = run.load_data()
         if benchmark.fingerprint not in self.data:
             self.data[benchmark.fingerprint] = self.ray.put(benchmark)
         EventLog(run.log)  # drops a half-written line, so that both copies of the log have one length
         run.ticket.unlink(missing_ok=True)
         files = {f"runs/{run.id}/{file.name}": file.read_bytes() for file in run.folder.glob("[!.]*")}
-        files |= {f"strategies/{f.name}": f.read_bytes() for f in added_files().values()}
+        sources = [file for file in added_folder().rglob("[!.]*.py") if file.is_file()]
+        files |= {f"strategies/{file.relative_to(added_folder()).as_posix()}": file.read_bytes() for file in sources}
         self.ray.get(node.receive.remote(run.id, files))
         training = node.train.remote(self.data[benchmark.fingerprint])
         state = {"status": "running"}

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from clofai_core.allocator import keep_freed_memory
 from clofai_core.data.benchmark import Benchmark
 from clofai_core.runs.store import Run
 
@@ -16,6 +17,7 @@ class Node:
     def ready(self) -> None:
         from clofai_core.training.first_stage import FirstStage
 
+        keep_freed_memory()
         self.first_stage = FirstStage()
 
     def receive(self, run_id: str, files: dict[str, bytes]) -> None:
@@ -36,7 +38,7 @@ class Node:
         self.ended = True
 
     def news(self, stop: bool) -> tuple[dict[str, Any], bytes, dict[str, bytes]]:
-        """The state, the whole lines added to the log, and the checkpoints that those lines commit."""
+        """The state, the whole lines added to the log, and the files that those lines commit."""
         run, ended = self.run, self.ended
         if stop and not ended:
             run.stop_request.touch()
@@ -44,7 +46,8 @@ class Node:
         lines = run.log.read_bytes()[self.sent :] if run.log.exists() else b""
         lines = lines[: lines.rfind(b"\n") + 1]
         stages = [event["stage"] for event in map(json.loads, lines.splitlines()) if event["kind"] == "stage"]
-        files = [*map(run.weights, stages), *(f(s) for s in stages[-1:] for f in (run.resume_state, run.familiarity))]
+        files = [file for stage in stages for file in run.checkpoints(stage)]
+        files += [run.folder / "origin.json", run.resume_state(stages[-1])] if stages else []
         try:
             checkpoints = {file.name: file.read_bytes() for file in files}
         except FileNotFoundError:  # a later stage has just replaced them, and the next call will see it

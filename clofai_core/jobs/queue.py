@@ -13,9 +13,12 @@ from filelock import FileLock
 
 from clofai_core.errors import ClofaiError
 from clofai_core.home import child_environment, home, home_folder
+from clofai_core.jobs.admission import Admitted, admit
 from clofai_core.runs.config import Config
 from clofai_core.runs.locks import is_locked, lock_path
-from clofai_core.runs.store import Run, active_runs, create_run
+from clofai_core.runs.origin import origin_of
+from clofai_core.runs.store import Run, active_runs, is_run
+from clofai_core.strategies.fingerprints import code_of
 
 _spawning = threading.Lock()
 _workers: dict[tuple[Path, str], subprocess.Popen[bytes]] = {}
@@ -31,13 +34,14 @@ def enqueue(run: Run) -> None:
     ensure_worker(run.config.device)
 
 
-def start_once(config: Config, name: str = "") -> Run:
+def queue_once(admitted: Admitted, name: str = "") -> Run:
     """Queue a new run, unless one just like it is queued or running: a double click starts one run."""
     with FileLock(lock_path("start")):
-        for run in active_runs():
-            if run.config == config:
+        code = code_of(admitted.config.strategy)
+        for run, state in active_runs().items():
+            if run.config == admitted.config and (state.status == "queued" or origin_of(run).code == code):
                 return run
-        run = create_run(config, name)
+        run = admitted.store(name)
         enqueue(run)
         return run
 
@@ -46,6 +50,8 @@ def waiting() -> dict[str, list[Run]]:
     """The queued runs of each device, oldest ticket first."""
     tickets = []
     for ticket in home_folder("queue").glob("[!.]*"):
+        if not is_run(home() / "runs" / ticket.name):  # a file of the user's
+            continue
         with suppress(FileNotFoundError):  # taken meanwhile
             tickets.append((ticket.stat().st_mtime_ns, ticket.name, ticket.read_text(encoding="utf-8")))
     runs: dict[str, list[Run]] = defaultdict(list)
@@ -87,3 +93,7 @@ def ensure_worker(device: str) -> None:
                 stderr=output,
                 env=child_environment(),
             )
+
+
+def start_once(config: Config) -> Run:
+    return queue_once(admit([config])[0])

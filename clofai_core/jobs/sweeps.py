@@ -2,7 +2,8 @@
 
 import math
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import product
@@ -10,78 +11,148 @@ from itertools import product
 from filelock import FileLock
 
 from clofai_core.errors import ClofaiError
-from clofai_core.jobs.admission import Admitted, admit
-from clofai_core.jobs.queue import enqueue
-from clofai_core.progress import Progress, silent
-from clofai_core.runs.config import Config, make_config
+from clofai_core.jobs.admission import DATA_SETTINGS, Admitted
+from clofai_core.progress import Progress
+from clofai_core.runs.config import SETTINGS, Config, make_config, settings_of
 from clofai_core.runs.locks import lock_path
-from clofai_core.runs.store import RESUMABLE, Run, create_run, list_runs
+from clofai_core.runs.origin import origin_of
+from clofai_core.runs.store import ACTIVE, RESUMABLE, Run, list_runs
+from clofai_core.settings import match_name
+from clofai_core.strategies.fingerprints import Code, code_of
 
 MAX_RUNS = 2000
+PLACEMENT = ("device", "cuda_graphs")  # where a run is trained, which is no part of its result
+
+Grid = Mapping[str, Sequence[object]]
 
 
-def plan_sweep(
-    preset: str | None, settings: Mapping[str, object], grid: Mapping[str, Sequence[object]], seeds: int
-) -> list[Config]:
+def plan_sweep(preset: str | None, settings: Mapping[str, object], grid: Grid, seeds: int) -> list[Config]:
     """Seed by seed, so that neighbours share their first task and every point gets a first value early."""
     if seeds < 1:
         raise ClofaiError(f"seeds must be 1 or more, not {seeds}.")
-    for key, values in grid.items():
-        if isinstance(values, str) or not len(values):
-            raise ClofaiError(f"The grid needs a list of values for {key}.")
+    grid = _parsed(grid, preset, settings)
     if (count := seeds * math.prod(map(len, grid.values()))) > MAX_RUNS:
         raise ClofaiError(f"This sweep has {count:,} runs, past the limit of {MAX_RUNS:,}.")
     points = [
         make_config(preset, **{**settings, **dict(zip(grid, values, strict=True))})
         for values in product(*grid.values())
     ]
+    SETTINGS["seed"].parse(max(point.seed for point in points) + seeds - 1)
     configs = [replace(point, seed=point.seed + offset) for offset in range(seeds) for point in points]
-    return list({_identity(config): config for config in configs}.values())
+    return list({_settings(config, PLACEMENT): config for config in configs}.values())
 
 
-def stored_runs(members: Sequence[Admitted]) -> list[Run | None]:
-    """For each member, the stored run with its settings and its data's content, if there is one."""
-    wanted = {_identity(member.config): member.benchmark.fingerprint for member in members}
-    found: dict[object, Run] = {}
+def _parsed(grid: Grid, preset: str | None, settings: Mapping[str, object]) -> Grid:
+    """Values that were typed as one text are split as their setting reads them."""
+    for key, values in grid.items():
+        if not len(values):
+            raise ClofaiError(f"The grid needs a list of values for {key}.")
+    if not any(isinstance(values, str) for values in grid.values()):
+        return grid
+    first = {key: value for key, value in settings.items() if key not in grid}
+    if "strategy" in grid:
+        first["strategy"] = SETTINGS["strategy"].parse_many(grid["strategy"])[0]
+    known = settings_of(make_config(preset, **{key: first[key] for key in first if key == "strategy"}).strategy)
+    parsed = {}
+    for key, values in grid.items():
+        if (name := match_name(key, known)) is None:
+            make_config(preset, **first, **{key: values})  # refuses it, and says whose setting it is
+        parsed[name or key] = known[name or key].parse_many(values)
+    return parsed
+
+
+def stored_runs(members: Sequence[Admitted], progress: Progress) -> list[Run | None]:
+    """For each member, the stored run that is the same result or is on its way to it. A finished one is preferred."""
+    alike = defaultdict(list)
     for run in list_runs():
         with suppress(ClofaiError):
-            key = _identity(run.config)
-            fits = key in wanted and run.data().get("fingerprint", wanted[key]) == wanted[key]
-            if fits and (key not in found or run.state().status == "finished"):
-                run.events()  # a damaged run is passed over
-                found[key] = run
-    return [found.get(_identity(member.config)) for member in members]
+            alike[_recipe(run.config)].append(run)
+    codes = {name: code_of(name) for name in {member.config.strategy for member in members}}
+    found = []
+    for done, member in enumerate(members):
+        progress("Looking for runs to reuse", done / len(members))
+        fitting = [run for run in alike[_recipe(member.config)] if _fits(run, member, codes[member.config.strategy])]
+        found.append(min(fitting, key=lambda run: run.state().status != "finished", default=None))
+    return found
 
 
-def gather_runs(members: Sequence[Admitted]) -> list[Run]:
-    """For each member, its stored run or else a new one."""
+def _fits(run: Run, member: Admitted, code: Code) -> bool:
+    """Whether a run with the member's recipe has its data and code too. A damaged run does not."""
+    try:
+        status, origin, data, learned = run.state().status, origin_of(run), run.data(), bool(run.stages())
+        run.events()
+    except ClofaiError:
+        return False
+    config, benchmark = member.config, member.benchmark
+    if status in ACTIVE and run.config != config:
+        return False  # it cannot be pointed at other data or another device
+    if status == "damaged" or (origin.without_memory and status != "finished"):
+        return False
+    begun = learned or (status == "running" and bool(data))
+    if begun and not origin.is_all_from(code):
+        return False
+    if not begun and _settings(run.config, PLACEMENT) == _settings(config, PLACEMENT):
+        return status != "finished"
+    seen = data.get("fingerprint"), data.get("fit"), tuple(data.get("source_sides", ()))
+    return seen == (benchmark.fingerprint, benchmark.fit, tuple(benchmark.source_sides))
+
+
+def gather_runs(members: Sequence[Admitted], line_up: Callable[[Run], None], progress: Progress) -> list[Run]:
+    """For each member, its stored run or else a new one. Those that need training are handed to `line_up`."""
+    runs: dict[object, Run] = {}
+    keys = [(_recipe(member.config), member.benchmark.fingerprint, member.benchmark.fit) for member in members]
     with FileLock(lock_path("sweep")):
-        return [run or create_run(member.config) for member, run in zip(members, stored_runs(members), strict=True)]
+        for key, member, stored in zip(keys, members, stored_runs(members, progress), strict=True):
+            if key in runs:
+                continue
+            progress("Lining up the runs", len(runs) / len(members))
+            run = runs[key] = stored or member.store()
+            if run.state().status in RESUMABLE:
+                with suppress(ClofaiError):  # someone has resumed it just now
+                    with run.claimed():  # it goes on from this sweep's data, on this sweep's device
+                        member.adopt(run)
+                    line_up(run)
+    return [runs[key] for key in keys]
 
 
 @contextmanager
-def reserved(runs: Sequence[Run]) -> Iterator[None]:
-    """Show runs as queued while this process works through them, and as interrupted if it dies."""
-    holder = f"sweep{secrets.token_hex(4)}"
-    with FileLock(lock_path(holder)):
-        for run in runs:
-            if run.state().status in RESUMABLE:
-                with suppress(ClofaiError), run.claimed():
-                    run.stop_request.unlink(missing_ok=True)
-                    run.set_state("queued", "Waiting its turn in a sweep", holder=holder)
-        yield
-    with suppress(OSError):
-        lock_path(holder).unlink()
+def waiting_room() -> Iterator[Callable[[Run], None]]:
+    """A way to show runs as queued while this process works through them.
+
+    Those that it does not reach are left stopped, or read as interrupted if it dies.
+    """
+    holder, waiting = f"sweep{secrets.token_hex(4)}", []
+
+    def line_up(run: Run) -> None:
+        with run.claimed():
+            run.stop_request.unlink(missing_ok=True)
+            run.set_state("queued", "Waiting its turn in a sweep", holder=holder)
+            waiting.append(run)
+
+    try:
+        with FileLock(lock_path(holder)):
+            try:
+                yield line_up
+            finally:
+                for run in waiting:
+                    with suppress(ClofaiError, OSError):
+                        if run.read("state").get("holder") == holder:
+                            run.set_state("stopped")
+    finally:
+        with suppress(OSError):
+            lock_path(holder).unlink()
 
 
-def queue_missing(configs: Sequence[Config], progress: Progress = silent) -> list[Run]:
-    runs = gather_runs(admit(configs, progress))
-    for run in runs:
-        if run.state().status in RESUMABLE:
-            with suppress(ClofaiError):  # another tab was quicker
-                enqueue(run)
-    return runs
+def _recipe(config: Config) -> tuple[object, ...]:
+    """The settings that decide a result, but for those that the data's content stands for."""
+    return _settings(config, (*PLACEMENT, *DATA_SETTINGS))
 
 
-def _identity(config: Config) -> tuple[object, ...]:
-    return tuple(sorted(replace(config, device="", cuda_graphs=False).flat().items()))
+def _settings(config: Config, ignored: Sequence[str]) -> tuple[object, ...]:
+    return tuple(sorted((key, value) for key, value in config.flat().items() if key not in ignored))
+
+
+def queue_missing(configs: Sequence[Config], progress: Progress) -> list[Run]:
+    from clofai_core.jobs import admission, queue
+
+    return gather_runs(admission.admit(configs, progress), queue.enqueue, progress)

@@ -1,11 +1,12 @@
 """Runs as folders under the home: making, finding, claiming, stopping and deleting them."""
 
 import json
+import re
 import secrets
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -17,16 +18,21 @@ from filelock import FileLock, Timeout
 from clofai_core.atomic import patiently, write_json
 from clofai_core.errors import ClofaiError
 from clofai_core.home import home, home_folder
-from clofai_core.runs.config import Config
+from clofai_core.progress import Progress, silent
+from clofai_core.runs.config import Config, load_data
 from clofai_core.runs.events import Event, read_events
 from clofai_core.runs.locks import is_locked, lock_path
+from clofai_core.runs.matching import load_as_before, order_of, split_tasks
+from clofai_core.settings import match_name, parse_list
 
 if TYPE_CHECKING:
     from clofai_core.data.benchmark import Benchmark
 
-FORMAT = 1
+FORMAT = 2
 ACTIVE = ("queued", "running")
 RESUMABLE = ("stopped", "interrupted", "failed")
+RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
+SHORTEST_PART = 4  # of an id; a shorter one, such as 2, is more likely the name of a run that is gone
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,17 @@ class Run:
         self.__dict__.pop("config", None)
 
     @property
+    def name(self) -> str:
+        with suppress(ClofaiError):
+            return str(self.read("label").get("name", ""))
+        return ""
+
+    def relabel(self, name: str, notes: str) -> None:
+        """A shell may hand over bytes that are not text, which no page could show."""
+        label = {"name": name, "notes": notes}
+        self.write("label", {key: str(text).encode(errors="replace").decode() for key, text in label.items()})
+
+    @property
     def log(self) -> Path:
         return self.folder / "events.jsonl"
 
@@ -83,24 +100,41 @@ class Run:
         starts = self.events(without=("stage", "begin", "step", "probe"))
         return dict(starts[-1]["data"]) if starts else {}
 
+    def load_data(self, progress: Progress = silent) -> "Benchmark":
+        """The run's tasks. After a finished stage: those that it began with, as it saw them, then its further ones."""
+        if not self.stages():
+            return load_data(self.config, progress)
+        before = self.data()
+        whole = load_as_before(replace(self.config, tasks=""), before, progress)
+        own, others = split_tasks(whole, before, self.id)
+        if further := parse_list(self.config.tasks)[len(own) :]:
+            others = list(whole.select(further).tasks)
+        elif self.config.tasks:
+            others = []
+        return whole.select(parse_list(order_of([*own, *others], whole)))
+
     def check_unchanged(self, benchmark: "Benchmark") -> None:
         """After a finished stage, a run may go on only with the tasks that it began with, and more after them."""
-        if not self.stages():
-            return
-        before, now = self.data(), [task.fingerprint for task in benchmark.tasks]
-        for place, (name, fingerprint) in enumerate(zip(before["tasks"], before["fingerprints"], strict=True)):
-            if now[place : place + 1] != [fingerprint]:
-                raise ClofaiError(
-                    f"{benchmark.name} has changed since run {self.id} began: {name} is missing or holds "
-                    "other images; restore it, or start a new run."
-                )
+        if self.stages():
+            own, _ = split_tasks(benchmark, self.data(), self.id)
+            if [task.name for task in own] != [task.name for task in benchmark.tasks[: len(own)]]:
+                names = ",".join(task.name for task in own)
+                raise ClofaiError(f"The task order of run {self.id} must begin with its own tasks, {names}.")
+
+    def checkpoints(self, stage: int) -> list[Path]:
+        """The files that are left of a stage."""
+        return sorted(self.folder.glob(f"[a-z]*-{stage + 1}.safetensors"))
 
     def weights(self, stage: int) -> Path:
         """The model after a stage, counted from 0."""
         return self.folder / f"model-{stage + 1}.safetensors"
 
+    def detector(self, stage: int) -> Path:
+        """The detector that stands alone. Only the last finished stage has one."""
+        return self.folder / f"detector-{stage + 1}.safetensors"
+
     def familiarity(self, stage: int) -> Path:
-        """Statistics of what the run had seen, for withholding verdicts. Only the last finished stage has them."""
+        """In format 1, the last finished stage's statistics for withholding verdicts."""
         return self.folder / f"familiarity-{stage + 1}.safetensors"
 
     def resume_state(self, stage: int) -> Path:
@@ -109,7 +143,7 @@ class Run:
 
     def drop_resume_state(self, stage: int) -> None:
         """Once a later stage is committed."""
-        for outdated in (self.resume_state(stage), self.familiarity(stage)):
+        for outdated in (self.resume_state(stage), self.detector(stage), self.familiarity(stage)):
             outdated.unlink(missing_ok=True)
 
     def read(self, name: str) -> dict[str, Any]:
@@ -221,12 +255,11 @@ def new_id() -> str:
 
 
 @contextmanager
-def drafted(run_id: str | None = None) -> Iterator[Run]:
+def drafted(run_id: str) -> Iterator[Run]:
     """A hidden run to fill, which enters the store whole under `run_id` if the block succeeds."""
-    run_id = run_id or new_id()
     runs = home_folder("runs")
-    draft = Run(runs / f".{run_id}.draft")
-    draft.folder.mkdir(exist_ok=True)
+    draft = Run(runs / f".{new_id()}.draft")
+    draft.folder.mkdir()
     try:
         yield draft
         draft.folder.rename(runs / run_id)
@@ -235,17 +268,24 @@ def drafted(run_id: str | None = None) -> Iterator[Run]:
 
 
 def create_run(config: Config, name: str = "") -> Run:
+    """Store a run, unchecked. `jobs.admission` checks its settings first."""
     run_id = new_id()
     with drafted(run_id) as draft:
         draft.reconfigure(config)
-        draft.write("label", {"name": name, "notes": ""})
+        draft.relabel(name, "")
         draft.set_state("queued")
     return Run(home() / "runs" / run_id)
 
 
+def is_run(folder: Path) -> bool:
+    """The home may be a folder of the user's, whose `runs` holds other tools' folders too."""
+    files = ("config.json", "state.json", "events.jsonl")
+    return bool(RUN_ID.fullmatch(folder.name)) or all((folder / name).exists() for name in files)
+
+
 def list_runs() -> list[Run]:
     """Newest first."""
-    folders = (home() / "runs").glob("[!.]*/")
+    folders = filter(is_run, (home() / "runs").glob("[!.]*/"))
     return [Run(folder) for folder in sorted(folders, reverse=True)]
 
 
@@ -253,22 +293,26 @@ def active_runs() -> dict[Run, State]:
     return {run: state for run in list_runs() if (state := run.state()).status in ACTIVE}
 
 
-def find_run(wanted: "str | Run") -> Run:
-    """By id, by a part of an id that no other run has, by name, or `latest`."""
+def find_run(wanted: "str | Run", *, exact: bool = False) -> Run:
+    """By id, by name or as `latest`; unless `exact`, also by a part of an id that no other run has."""
     if isinstance(wanted, Run):
         return wanted
-    runs = list_runs()
-    found = runs[:1] if wanted == "latest" else [run for run in runs if run.id == wanted]
-    found = found or [run for run in runs if wanted and _name_of(run) == wanted]
-    found = found or [run for run in runs if wanted and wanted in run.id]
+    runs, wanted = list_runs(), str(wanted)
+    found = [run for run in runs if run.id == wanted]
+    if wanted and not found:
+        found = [run for run in runs if run.name == wanted]
+        if wanted == "latest" and not (exact and found):
+            found = runs[:1]
+        elif wanted == "latest":  # a run of that name need not be the newest
+            found = list({*found, runs[0]})
+        elif not found and match_name(wanted, ["latest"]):
+            found = runs[:1]
+    partly = [run for run in runs if len(wanted) >= SHORTEST_PART and wanted in run.id]
+    if exact and not found and len(partly) == 1:
+        raise ClofaiError(f"There is no run {wanted!r}; this takes a whole id or name, such as {partly[0].id}.")
+    found = found or ([] if exact else partly)
     if len(found) > 1:
         raise ClofaiError(f"{len(found)} runs match {wanted!r}; give a whole id from clofai runs.")
     if not found:
         raise ClofaiError(f"There is no run {wanted!r} in {home() / 'runs'}; clofai runs lists them.")
     return found[0]
-
-
-def _name_of(run: Run) -> str:
-    with suppress(ClofaiError):
-        return str(run.read("label").get("name", ""))
-    return ""

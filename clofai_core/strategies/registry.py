@@ -6,7 +6,6 @@ is evaluated on its own, and the rest of the file is imported only to train.
 
 import ast
 import importlib
-import runpy
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -41,22 +40,19 @@ def declaration_of(name: str) -> Declaration:
 
 
 def strategy_class(name: str) -> type["Strategy"]:
-    from clofai_core.strategies.base import Strategy
+    return importlib.import_module(f"{__package__}.loading").strategy_class(name)
 
-    declaration_of(name)
-    module = f"{__package__}.{name}"
-    if name in _built_in():
-        members = vars(importlib.import_module(module))
-    else:
-        members = runpy.run_path(str(added_files()[name]), run_name=module)
-    own = [m for m in members.values() if isinstance(m, type) and issubclass(m, Strategy) and m.__module__ == module]
-    if not own:
-        raise ClofaiError(f"{name}.py defines no subclass of Strategy.")
-    return own[-1]  # any before it are its bases
+
+def is_built_in(name: str) -> bool:
+    return name in _built_in()
+
+
+def added_folder() -> Path:
+    return home() / "strategies"
 
 
 def added_files() -> dict[str, Path]:
-    return {file.stem.casefold(): file for file in sorted((home() / "strategies").glob("[!._]*.py"))}
+    return {file.stem.casefold(): file for file in sorted(added_folder().glob("[!._]*.py"))}
 
 
 def _added() -> dict[str, Declaration | str]:

@@ -57,9 +57,9 @@ def test_a_damaged_run_does_not_break_the_list(run, name, content):
 
 
 def test_a_newer_format_is_refused_by_name(run):
-    run.write("config", run.read("config") | {"format": 2})
+    run.write("config", run.read("config") | {"format": 3})
     for act in (api.resume, lambda name: api.score(name, []), lambda name: api.export(name, "csv")):
-        with pytest.raises(ClofaiError, match=f"{run.id} is in format 2"):
+        with pytest.raises(ClofaiError, match=f"{run.id} is in format 3"):
             act(run.id)
 
 

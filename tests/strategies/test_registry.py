@@ -6,7 +6,8 @@ import pytest
 
 from clofai_core.errors import ClofaiError
 from clofai_core.runs.config import make_config
-from clofai_core.strategies.registry import refused_strategies, strategy_class
+from clofai_core.strategies.loading import strategy_class
+from clofai_core.strategies.registry import refused_strategies
 
 EXAMPLE = (Path(__file__).parents[2] / "docs" / "examples" / "l2.py").read_text(encoding="utf-8")
 

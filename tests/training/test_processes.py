@@ -10,15 +10,14 @@ from benchmarks.processes import CLOFAI
 from clofai_core import api
 from clofai_core.errors import ClofaiError
 from clofai_core.jobs import queue
-from clofai_core.runs.config import make_config
 from clofai_core.runs.store import find_run, list_runs
 from tests.waiting import KILLS, until, until_a_random_moment
 
 
 def test_runs_queue_stop_resume_and_delete(quick, run):
-    endless = make_config(**quick | {"epochs": 10_000})
+    endless = quick | {"epochs": 10_000}
     with ThreadPoolExecutor(4) as pool:
-        (first,) = set(pool.map(queue.start_once, [endless] * 4))
+        (first,) = set(pool.map(lambda _: find_run(api.start(**endless)), range(4)))
     second, third = (find_run(api.submit(**quick)) for _ in range(2))
     until(lambda: first.log.exists())
     assert [r.state().status for r in (first, second, third)] == ["running", "queued", "queued"]
