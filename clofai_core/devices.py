@@ -77,10 +77,29 @@ def first_line(error: BaseException) -> str:
 
 
 @contextmanager
+def default_modes() -> Iterator[None]:
+    """torch as it starts, whatever modes the caller is in: float32 on the CPU, with gradients and without autocast.
+
+    It waits for no other thread. A generator must leave it before yielding, or its caller would run in these modes.
+    """
+    with ExitStack() as stack:
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
+            stack.enter_context(torch.autocast(kind, enabled=False))
+        if torch.get_default_device().type != "cpu":  # only then, since the mode slows every call of torch
+            stack.enter_context(torch.device("cpu"))
+        if torch.get_default_dtype() != torch.float32:
+            stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+            torch.set_default_dtype(torch.float32)
+        yield
+
+
+@contextmanager
 def computing_on(
     device: torch.device, waiting: Callable[[], None] = lambda: None, *, deterministic: bool = True
 ) -> Iterator[None]:
-    """Sets torch up to train in float32 on `device`, whatever modes the caller is in, and puts all back afterwards.
+    """Sets the process up to train on `device`, and puts everything back afterwards.
 
     Threads take turns, and `waiting` is called a few times a second until this one's comes.
     """
@@ -88,15 +107,7 @@ def computing_on(
         waiting()
     with ExitStack() as stack:
         stack.callback(PROCESS.release)
-        stack.enter_context(torch.inference_mode(False))
-        stack.enter_context(torch.enable_grad())
-        for kind in {"cpu", device.type}:
-            if torch.is_autocast_enabled(kind):
-                stack.enter_context(torch.autocast(kind, enabled=False))
-        if torch.get_default_device().type != "cpu":  # only then, since the mode slows every call of torch
-            stack.enter_context(torch.device("cpu"))
-        stack.callback(torch.set_default_dtype, torch.get_default_dtype())
-        torch.set_default_dtype(torch.float32)
+        stack.enter_context(default_modes())
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
         if device.type == "cpu":

@@ -11,7 +11,7 @@ import torch
 from diffusers import DDIMPipeline, DDPMPipeline, DiffusionPipeline
 
 from clofai_core.data.images import fit
-from clofai_core.devices import first_line
+from clofai_core.devices import default_modes, first_line
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Progress, silent
 from clofai_core.randomness import forked
@@ -29,7 +29,7 @@ def load_pipeline(source: str) -> Pipeline:
     location = str(folder) if folder.is_dir() else source
     try:
         _check_index(source, DiffusionPipeline.load_config(location))
-        with forked():  # its layers draw first weights
+        with default_modes(), forked():  # its layers draw first weights
             pipeline = DiffusionPipeline.from_pretrained(
                 location, use_safetensors=True, trust_remote_code=False, low_cpu_mem_usage=False
             )
@@ -43,6 +43,7 @@ def load_pipeline(source: str) -> Pipeline:
     return pipeline
 
 
+@default_modes()
 def sample_pipeline(
     pipeline: Pipeline,
     count: int,
