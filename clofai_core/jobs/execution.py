@@ -91,7 +91,8 @@ def explain(error: Exception) -> str | None:
     if "no kernel image" in str(error):
         return f"The GPU cannot be used: {NO_KERNELS}, or set device to cpu."
     if isinstance(error, torch.AcceleratorError):
-        return f"The GPU failed ({first_line(error)}). The finished tasks are kept; resume, or set device to cpu."
+        advice = "The finished tasks are kept; resume (a script must be started again first), or set device to cpu."
+        return f"The GPU failed ({first_line(error)}). {advice}"
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return "The disk is full; free some space and resume. The finished tasks are kept."
     if isinstance(error, PermissionError):

@@ -1,5 +1,6 @@
 """The process that trains queued runs: `python -m clofai_core.jobs.worker DEVICE PARENT_PID`."""
 
+import os
 import sys
 import time
 import traceback
@@ -14,8 +15,13 @@ from clofai_core.jobs.queue import waiting, worker_lock
 IDLE_SECONDS = 900
 
 
-def serve(device: str, parent: int) -> None:
-    """Ends once the queue is empty, if the process that started it has ended or nothing came for a while."""
+def serve(device: str, parent: int) -> bool:
+    """Ends once the queue is empty, if the process that started it has ended or nothing came for a while.
+
+    Ends early, with True, if a GPU has failed: CUDA then refuses all further work from this process.
+    """
+    import torch
+
     from clofai_core.jobs.execution import execute
     from clofai_core.training.first_stage import FirstStage
 
@@ -35,11 +41,14 @@ def serve(device: str, parent: int) -> None:
             with run.claimed():
                 if run.ticket.exists():  # not stopped in the meantime
                     execute(run, first_stage=first_stage)
-        except Exception:  # the run's page shows the cause, and the next run gets its turn
+        except Exception as error:  # the run's page shows the cause, and the next run gets its turn
             traceback.print_exc()
             if not run.folder.is_dir():
                 run.ticket.unlink(missing_ok=True)
+            if isinstance(error.__cause__, torch.AcceleratorError):
+                return True
         busy = time.monotonic()
+    return False
 
 
 def _is_alive(process: int) -> bool:
@@ -62,5 +71,8 @@ def warm_up(device: str) -> None:
 
 
 if __name__ == "__main__":
-    with suppress(Timeout, KeyboardInterrupt), FileLock(worker_lock(sys.argv[1]), timeout=1):
-        serve(sys.argv[1], int(sys.argv[2]))
+    with suppress(Timeout, KeyboardInterrupt):
+        with FileLock(worker_lock(sys.argv[1]), timeout=1):
+            spoiled = serve(sys.argv[1], int(sys.argv[2]))
+        if spoiled:
+            os.execv(sys.executable, sys.orig_argv)
