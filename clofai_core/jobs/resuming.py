@@ -8,7 +8,7 @@ from clofai_core.data.benchmark import Benchmark, Task
 from clofai_core.errors import ClofaiError
 from clofai_core.jobs.admission import check_devices_and_models
 from clofai_core.progress import Progress
-from clofai_core.runs.config import Config, load_data, make_config
+from clofai_core.runs.config import Config, load_data, make_config, settings_of
 from clofai_core.runs.matching import load_as_before, order_of, split_tasks
 from clofai_core.runs.origin import origin_of, record_code, store_origin
 from clofai_core.runs.store import Run
@@ -23,7 +23,8 @@ def ready_to_resume(
     `changes` holds a new `data`, `tasks` or `device`; None stands for no change.
     """
     changes = {key: value for key, value in changes.items() if value is not None}
-    checked = make_config(None, **run.config.flat() | changes)
+    declared = settings_of(run.config.strategy)  # an edit may have added or removed settings
+    checked = make_config(None, **{key: value for key, value in run.config.flat().items() if key in declared} | changes)
     config = replace(run.config, data=checked.data, tasks=checked.tasks, device=checked.device)
     done, before = len(run.stages()), run.data()
     if done:
@@ -47,6 +48,7 @@ def ready_to_resume(
     if more := run.state().status != "finished" or done < len(tasks):
         check_devices_and_models([config], progress, trainer)
         record_code(run, edited=edited)
+        config = replace(config, options=checked.options)
     else:
         config = replace(config, device=run.config.device)
     if more or changes:

@@ -70,7 +70,7 @@ def stored_runs(members: Sequence[Admitted], progress: Progress) -> list[Run | N
     codes = {name: code_of(name) for name in {member.config.strategy for member in members}}
     found = []
     for done, member in enumerate(members):
-        progress("Looking for runs to reuse", done / len(members))
+        _now_and_then(progress, "Looking for runs to reuse", done, len(members))
         fitting = [run for run in alike[_recipe(member.config)] if _fits(run, member, codes[member.config.strategy])]
         found.append(min(fitting, key=lambda run: run.state().status != "finished", default=None))
     return found
@@ -105,7 +105,7 @@ def gather_runs(members: Sequence[Admitted], line_up: Callable[[Run], None], pro
         for key, member, stored in zip(keys, members, stored_runs(members, progress), strict=True):
             if key in runs:
                 continue
-            progress("Lining up the runs", len(runs) / len(members))
+            _now_and_then(progress, "Lining up the runs", len(runs), len(members))
             run = runs[key] = stored or member.store()
             if run.state().status in RESUMABLE:
                 with suppress(ClofaiError):  # someone has resumed it just now
@@ -141,6 +141,12 @@ def waiting_room() -> Iterator[Callable[[Run], None]]:
     finally:
         with suppress(OSError):
             lock_path(holder).unlink()
+
+
+def _now_and_then(progress: Progress, what: str, done: int, total: int) -> None:
+    """A small sweep is through these steps at once, and need not name them."""
+    if done and not done % 10:
+        progress(what, done / total)
 
 
 def _recipe(config: Config) -> tuple[object, ...]:

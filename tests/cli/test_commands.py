@@ -1,13 +1,18 @@
+import io
 import json
+import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from PIL import Image
 
 from clofai_core import api
 from clofai_core.cli import main
+from clofai_core.cli.terminal import print_json_list
 from clofai_core.data.images import encode
+from clofai_core.runs.events import EventLog
 from tests.synthetic import pictures
 
 
@@ -37,8 +42,8 @@ def test_train_resume_and_runs_print_only_json(clofai, options, run):
 
 
 def test_sweep_lists_flat_configs(clofai, options):
-    status, out, _ = clofai("sweep", *options, "--strategy", "ewc", "--grid", "ewc_lambda=0, 1e3", "--json")
-    assert status == 0 and [result["config"]["ewc_lambda"] for result in json.loads(out)] == [0, 1000]
+    status, out, _ = clofai("sweep", *options, "--strategy", "ewc", "--grid", "ewc_lambda=0, 10,000", "--json")
+    assert status == 0 and [result["config"]["ewc_lambda"] for result in json.loads(out)] == [0, 10_000]
 
 
 @pytest.mark.parametrize(
@@ -56,6 +61,9 @@ def test_sweep_lists_flat_configs(clofai, options):
         ("score nothing a.png --json", "no run 'nothing'"),
         ("sweep --preset demo --grid epochs=", "list of values"),
         ("sweep --preset demo --seeds 0", "seeds must be"),
+        ("sweep --preset demo --grid ewc_lambda=1,2", "a setting of ewc"),
+        ("sweep --preset demo --seed 4294967295 --seeds 2", "seed must be"),
+        ("sweep --preset demo --ray local", "HOST:PORT"),
         ("data check nowhere", "no dataset at"),
         ("import nothing.zip", "no file"),
     ],
@@ -87,6 +95,47 @@ def test_export_does_not_overwrite_unasked(clofai, run, tmp_path):
     out.write_text("mine")
     assert clofai("export", run.id, "--format", "csv", "-o", out)[0] == 2 and out.read_text() == "mine"
     assert clofai("export", run.id, "--format", "csv", "-o", out, "--force")[0] == 0 and b"task1" in out.read_bytes()
+
+
+def test_export_makes_a_folder_and_follows_no_link(clofai, run, tmp_path):
+    status, out, _ = clofai("export", run.id, "--format", "CSV", "--out", f"{tmp_path}/new/")
+    assert status == 0 and [f"{file}\n" for file in (tmp_path / "new").glob("*")] == [out] and run.id in out
+    (tmp_path / "link").symlink_to(tmp_path / "unmounted")
+    for taken in (f"{tmp_path}/new/", tmp_path / "link", f"{out.strip()}/"):
+        assert clofai("export", run.id, "--format", "csv", "--out", taken)[0] == 2
+    assert (tmp_path / "link").is_symlink()
+
+
+def test_names_that_are_not_unicode_are_exported(run):
+    latin = b"caf\xe9".decode(errors="surrogateescape")
+    run.write("label", {"name": latin, "notes": latin})
+    run.reconfigure(replace(run.config, data=latin))
+    assert b"<h1>caf?" in api.export(run, "html") and os.fsencode(latin) in api.export(run, "command")
+
+
+def test_delete_says_what_it_would_remove(clofai, run, monkeypatch):
+    api.rename(run, "precious")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("n\n"))
+    assert f'{run.id} "precious" (naive on tiny, finished, 3 of 3 tasks)' in clofai("delete", "latest")[2]
+    assert run.folder.exists() and clofai("delete", "precious", "--yes")[0] == 0 and not run.folder.exists()
+
+
+@pytest.mark.parametrize(("fault", "code", "state"), [(MemoryError, 2, "failed"), (KeyboardInterrupt, 130, "stopped")])
+def test_a_run_that_ends_half_way_still_prints_its_json(clofai, options, monkeypatch, fault, code, state):
+    def write(log, kind, write=EventLog.write, **fields):
+        if fields["stage"] == 1:
+            raise fault
+        write(log, kind, **fields)
+
+    monkeypatch.setattr(EventLog, "write", write)
+    status, out, _ = clofai("train", *options, "--json")
+    assert (status, json.loads(out)["status"], len(json.loads(out)["accuracy"])) == (code, state, 1)
+
+
+def test_a_list_that_fails_half_way_is_valid_json(capsys):
+    with pytest.raises(ZeroDivisionError):
+        print_json_list({"p": number / divisor} for number, divisor in [(1, 2), (float("nan"), 1), (1, 0)])
+    assert json.loads(capsys.readouterr().out) == [{"p": 0.5}, {"p": None}]
 
 
 def test_data_build_orders_and_check_counts(clofai, tmp_path):

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from clofai_core import api
 from clofai_core.errors import ClofaiError
+from clofai_core.jobs import queue
 from clofai_core.runs.events import EventLog, Reading, read_events, read_on
 from clofai_core.runs.recorded import recorded_runs
-from clofai_core.runs.store import find_run
+from clofai_core.runs.store import create_run, find_run
 
 
 def start(log, stage=0, device="cpu"):
@@ -68,6 +69,34 @@ def test_a_run_is_found_by_part_of_its_id_or_its_name(run):
     assert find_run(run.id[-6:]) == find_run("mine") == find_run("latest") == run
     with pytest.raises(ClofaiError, match="no run"):
         find_run("..")
+
+
+@pytest.mark.parametrize("act", [api.delete, api.stop, lambda name: api.rename(name, "other")])
+def test_what_cannot_be_undone_takes_no_part_of_an_id(run, act):
+    api.rename(run, "precious")
+    named = create_run(run.config, "2")
+    api.delete("2")
+    for wanted in ("2", run.id[-6:], "Precious", ""):
+        with pytest.raises(ClofaiError, match="no run"):
+            act(wanted)
+    assert not named.folder.exists() and [result["name"] for result in api.runs()] == ["precious"]
+
+
+def test_a_run_named_latest_is_not_confused_with_the_newest(run):
+    api.rename(run, "latest")
+    newest = create_run(run.config)
+    with pytest.raises(ClofaiError, match="2 runs match"):
+        api.delete("latest")
+    assert find_run("latest") == newest
+
+
+def test_other_tools_files_in_the_home_are_no_runs_or_tickets(run, home):
+    for path in (home / "runs" / "tensorboard" / "config.json", home / "queue" / "jobs.txt"):
+        path.parent.mkdir()
+        path.write_text("mine")
+    assert not queue.waiting()
+    api.delete("latest")
+    assert [folder.name for folder in (home / "runs").iterdir()] == ["tensorboard"] and api.runs() == []
 
 
 def test_an_exported_run_imports_whole_and_nothing_else_does(run, tmp_path, home):

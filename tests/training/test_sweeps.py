@@ -1,10 +1,15 @@
 import shutil
+import subprocess
+import sys
+from textwrap import dedent
 
 import pytest
 
 from clofai_core import api
 from clofai_core.data.parquet import append_task
-from clofai_core.runs.store import find_run, list_runs
+from clofai_core.errors import ClofaiError
+from clofai_core.runs.config import make_config
+from clofai_core.runs.store import create_run, find_run, list_runs
 from clofai_core.training.learner import Learner
 from tests.synthetic import make_task
 
@@ -33,6 +38,7 @@ def test_an_interrupted_sweep_goes_on(quick, trained_stages):
 
     with pytest.raises(KeyboardInterrupt):
         api.sweep(**quick, seeds=3, progress=interrupt)
+    assert sorted(result["status"] for result in api.runs()) == ["finished", "stopped", "stopped"]
     results = api.sweep(**quick, seeds=3)
     assert {r["status"] for r in results} == {"finished"} and len(list_runs()) == 3 and len(trained_stages) == 9
 
@@ -64,3 +70,51 @@ def test_a_run_on_data_that_has_since_changed_is_not_reused(quick, tiny, tmp_pat
     (before,) = api.sweep(**settings)
     append_task(settings["data"], make_task("grainy"), "")
     assert api.sweep(**settings)[0]["run"] != before["run"]
+
+
+def test_data_is_known_by_its_content(run, quick, tiny, tmp_path):
+    moved = quick | {"data": shutil.copytree(tiny, tmp_path / "another name")}
+    plan = api.plan_sweep(**moved, grid={"tasks": ["", "task1,2,3", "2,1,3"], "image_size": [32, 16]})
+    assert api.find_sweep(plan) == [run.id, None, run.id, None, None, None]
+
+
+def test_a_run_with_no_record_of_its_code_is_not_reused(run, quick):
+    (run.folder / "origin.json").unlink()
+    assert api.find_sweep(api.plan_sweep(**quick)) == [None]
+
+
+def test_a_failure_on_one_device_does_not_follow_the_run(quick):
+    failed = create_run(make_config(**quick | {"device": "cuda:99", "tasks": "1"}))
+    failed.set_state("failed", "Out of memory.")
+    (result,) = api.sweep(**quick, tasks="1")
+    assert (result["run"], result["status"], result["config"]["device"]) == (failed.id, "finished", "cpu")
+
+
+@pytest.mark.parametrize("bad", [{"device": "cuda:99"}, {"model": "resnut"}, {"tasks": "1,2,6"}, {"data": "nowhere"}])
+def test_bad_settings_store_no_run_however_it_is_made(quick, bad):
+    settings = quick | bad
+    for make in (api.train, api.submit, api.start, api.sweep, lambda **s: api.submit_sweep(api.plan_sweep(**s))):
+        with pytest.raises(ClofaiError):
+            make(**settings)
+    assert not list_runs()
+
+
+def test_a_process_without_torch_has_the_device_checked_and_can_stop_the_check():
+    script = """
+        import sys
+        from clofai_core import api
+        from clofai_core.errors import ClofaiError
+        from clofai_core.progress import Stopped, silent
+
+        def stop(what, fraction):
+            raise Stopped(what)
+
+        for progress in (stop, silent):
+            try:
+                api.start("demo", device="cuda:99", progress=progress)
+            except (ClofaiError, Stopped) as error:
+                print(error)
+        assert "torch" not in sys.modules and not api.runs()
+    """
+    stopped, refused = subprocess.check_output([sys.executable, "-c", dedent(script)], text=True).splitlines()
+    assert stopped.startswith("Checking") and "'cuda:99' is not available" in refused
