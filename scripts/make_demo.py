@@ -14,10 +14,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from clofai_core.data.parquet import CARD
 from clofai_core.data.sources import DEMO, load_benchmark
+from clofai_core.data.writing import CARD
 from clofai_core.generators.build import Draft, build_benchmark, write_tasks
-from clofai_core.generators.reals import LEDGER
+from clofai_core.generators.reals import read_ledger
 from clofai_core.generators.request import Request
 from clofai_core.training.isolation import isolated_accuracy
 
@@ -120,9 +120,9 @@ def publish(staged: Path, credits: list[dict[str, str]]) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         demo = Path(temporary, "demo")
         demo.mkdir()
-        (demo / "README.md").write_text(dataset_card(credits), encoding="utf-8")
-        shutil.copy(staged / LEDGER, demo)
-        write_tasks(demo, drafts, [isolated_accuracy(task) for task in tasks])
+        write_tasks(demo, drafts, [isolated_accuracy(task) for task in tasks], "resize", read_ledger(staged))
+        plain = (demo / "README.md").read_text(encoding="utf-8")
+        (demo / "README.md").write_text(plain.replace(CARD, dataset_card(credits)), encoding="utf-8")
         size = sum(file.stat().st_size for file in demo.iterdir())
         if size > MAX_BYTES:
             raise SystemExit(f"The demo takes {size:,} bytes, past {MAX_BYTES:,}; lower PER_CLASS.")

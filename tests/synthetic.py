@@ -4,7 +4,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from clofai_core.data.benchmark import Split, Task
-from clofai_core.data.parquet import append_task
+from clofai_core.data.manifest import MANIFEST
+from clofai_core.data.writing import append_task
 
 KINDS = ("blurred", "checkered", "striped", "grainy", "faint")  # the last leaves no trace
 
@@ -29,4 +30,5 @@ def make_task(kind, train=48, test=24, size=32):
 def write_benchmark(folder, kinds=KINDS[:3], fit="resize", **sizes):
     for kind in kinds:
         append_task(folder, make_task(kind, **sizes), kind, fit)
+    (folder / MANIFEST).unlink()  # plain parquet files, as from anywhere
     return folder

@@ -11,7 +11,8 @@ from clofai_core.analysis.pictures import contact_sheet
 from clofai_core.background import Background
 from clofai_core.data import MAX_SIZE
 from clofai_core.data.appending import append_sources
-from clofai_core.data.uploads import own_benchmark, store_upload
+from clofai_core.data.kept import own_benchmark
+from clofai_core.data.uploads import store_upload
 from clofai_core.errors import ClofaiError
 from clofai_core.generators.registry import FAMILIES
 from clofai_core.generators.request import MIN_PER_CLASS, MIN_SIZE, Request
@@ -38,10 +39,10 @@ def append_form(target: str) -> None:
         if st.form_submit_button("Append", type="primary"):
             with errors_shown(), progress_bar() as progress:
                 out = own_benchmark(name)
-                result, skipped = append_sources(target, [typed_path(source)], out, progress)
-                st.success(text(f"{out} holds {', '.join(task.name for task in result.tasks)}."))
-                if skipped:
-                    st.dataframe({"Left out": skipped})
+                result = append_sources(target, [typed_path(source)], out, progress)
+                st.success(text(f"{out} holds {', '.join(result.tasks)}."))
+                if result.skipped:
+                    st.dataframe({"Left out": result.skipped})
 
 
 @st.cache_resource

@@ -74,9 +74,9 @@ def append(benchmark: str, sources: Sequence[str], out: Path | None) -> None:
     from clofai_core.data.appending import append_sources
 
     with working() as progress:
-        result, skipped = append_sources(benchmark, sources, out, progress)
-    _list_skipped(skipped)
-    click.echo(printable(f"{out or benchmark} holds {', '.join(task.name for task in result.tasks)}."))
+        result = append_sources(benchmark, sources, out, progress)
+    _list_skipped(result.skipped)
+    click.echo(printable(f"{out or benchmark} holds {', '.join(result.tasks)}."))
 
 
 @data.command()

@@ -1,4 +1,4 @@
-"""Benchmarks, and one reader for each source of them. Nothing here imports torch."""
+"""Image sets, the views of them that training uses, and one reader for each source. Nothing here imports torch."""
 
 NAMED = ("demo", "clofai")  # the sources that are not paths
-MAX_SIZE = 256  # of a benchmark's images, in pixels
+MAX_SIZE = 256  # of a view's images, in pixels

@@ -1,34 +1,51 @@
-"""Turns what a user names as data into a benchmark."""
+"""Turns what a user names as data into an image set, and that into a benchmark."""
 
-import hashlib
+import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
-
-from filelock import FileLock
 
 from clofai_core.data import NAMED
 from clofai_core.data.benchmark import Benchmark
-from clofai_core.data.decoding import decode_into, open_decoded
-from clofai_core.data.files import in_natural_order, list_files
-from clofai_core.data.layouts import read_layout
-from clofai_core.data.parquet import read_parquet
+from clofai_core.data.decoding import View, as_text
+from clofai_core.data.hub import DOWNLOADS, download_dataset
+from clofai_core.data.image_set import ImageSet
+from clofai_core.data.kept import lasting_name
 from clofai_core.data.published import download_published
+from clofai_core.data.view_cache import cached_typical_side, cached_view, remove_views
 from clofai_core.errors import ClofaiError
-from clofai_core.home import ASSETS, home_folder
+from clofai_core.home import ASSETS, home
 from clofai_core.progress import Progress, silent
+from clofai_core.settings import unquoted
 
 DEMO = ASSETS / "demo"
-DECODER_VERSION = 1  # raise it when decoding changes, so that old caches are not reused
 
 
 def locate(source: str | Path, progress: Progress = silent) -> Path:
-    if source in NAMED:
-        return DEMO if source == "demo" else download_published(progress)
-    if not str(source).strip():
+    """The place of `demo`, `clofai`, a path, or a benchmark that the Data page keeps under this name."""
+    if not unquoted(str(source)).strip():
         raise ClofaiError("Give the path of a folder or zip.")
-    if not (path := Path(source).expanduser().resolve()).exists():
-        raise ClofaiError(f"There is no dataset at {source}; give demo, clofai, a folder or a zip.")
-    return path
+    if (name := lasting_name(source)) in NAMED:
+        return DEMO if name == "demo" else download_published(progress)
+    if name.startswith("hf:"):
+        return download_dataset(name, progress)
+    if not os.path.exists(name):  # noqa: PTH110 (a Path raises for a name that is too long)
+        raise ClofaiError(f"There is no dataset at {source}; give demo, clofai, hf:OWNER/NAME, a folder or a zip.")
+    return Path(name)
+
+
+def is_users_own(path: Path) -> bool:
+    """Whether a source is neither part of the package nor a download."""
+    return not (path.is_relative_to(ASSETS) or path.is_relative_to(home() / "downloads"))
+
+
+def open_image_set(
+    source: str | Path, *, split_seed: int = 0, layout: str = "", progress: Progress = silent
+) -> ImageSet:
+    path = locate(source, progress)
+    if Path(name := lasting_name(source)) == path:
+        name = as_text(path.name if path.is_dir() else path.stem)
+    return ImageSet.at(path, name, layout, split_seed)
 
 
 def load_benchmark(
@@ -37,38 +54,28 @@ def load_benchmark(
     image_size: int = 0,
     image_fit: str = "auto",
     split_seed: int = 0,
+    layout: str = "",
+    copies: int = 0,
     progress: Progress = silent,
 ) -> Benchmark:
-    """Load `demo`, `clofai` (the published dataset), or a folder or zip of parquet files or images."""
-    path = locate(source, progress)
-    name = str(source) if source in NAMED else path.name if path.is_dir() else path.stem
-    files = list_files(path)
-    place = _digest(str(path), image_size, image_fit, split_seed)
-    content = _digest(DECODER_VERSION, [(file.name, file.size, file.stamp) for file in files])
-    decoded = home_folder("decoded")
-    folder = decoded / f"{place}-{content}"
-    with FileLock(decoded / f"{place}.lock"):
-        try:
-            return open_decoded(folder, name)
-        except (OSError, ValueError):  # not decoded yet, or cut short
-            pass
-        for stale in decoded.glob(f"{place}-*"):
-            shutil.rmtree(stale, ignore_errors=True)
-        files = in_natural_order(files)
-        tables = [file for file in files if file.suffix == ".parquet"]
-        listing = read_parquet(tables) if tables else read_layout(files, name)
-        listing.size = image_size or listing.size
-        listing.fit = listing.fit if image_fit == "auto" else image_fit
-        folder.mkdir()
-        decode_into(folder, listing, split_seed, progress)
-        return open_decoded(folder, name)
+    """Load `demo`, `clofai` (the published dataset), or a folder or zip of parquet files or images.
+
+    Each training split comes with `copies` degraded copies of itself.
+    """
+    image_set = open_image_set(source, split_seed=split_seed, layout=layout, progress=progress)
+    return cached_view(image_set, View(image_size, image_fit, copies), progress)
+
+
+def typical_side(source: str | Path, *, split_seed: int = 0, layout: str = "", progress: Progress = silent) -> int:
+    """The median short side of a source's images, in pixels, found without decoding any."""
+    image_set = open_image_set(source, split_seed=split_seed, layout=layout, progress=progress)
+    return cached_typical_side(image_set, progress)
 
 
 def clear_downloads() -> None:
-    """Remove what can be fetched or decoded again. Runs and uploaded datasets stay."""
-    for name in ("downloads", "decoded"):
-        shutil.rmtree(home_folder(name), ignore_errors=True)
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+    """Remove what can be fetched or computed again, and nothing else."""
+    remove_views()
+    features = [home() / "features" / f"features.sqlite{ending}" for ending in ("", "-wal", "-shm", "-journal")]
+    for path in [*(home() / "downloads" / name for name in DOWNLOADS), *features]:
+        with suppress(OSError):  # absent, or in use on Windows
+            shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -1,24 +1,14 @@
 """Benchmarks that were uploaded or built on the dashboard. They live in the home, apart from downloads."""
 
-import re
 import shutil
 from itertools import count
 from pathlib import Path
 from typing import IO
 
 from clofai_core.atomic import replacing
+from clofai_core.data.kept import own_benchmark
 from clofai_core.data.sources import load_benchmark
-from clofai_core.errors import ClofaiError
-from clofai_core.home import home_folder
 from clofai_core.progress import Progress
-
-
-def own_benchmark(name: str) -> Path:
-    """Where the benchmark with a user's name lives. The name cannot lead out of that folder."""
-    safe = re.sub(r"[^\w -]+", "-", name).strip(" -")[:60]
-    if not safe:
-        raise ClofaiError("The benchmark needs a name with a letter or digit in it.")
-    return home_folder("benchmarks") / safe
 
 
 def store_upload(content: IO[bytes], name: str, progress: Progress) -> Path:

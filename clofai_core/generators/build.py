@@ -1,6 +1,5 @@
 """Build a benchmark as the paper did: one task for each generator, with real images of its own."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
@@ -8,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from clofai_core.data.benchmark import FAKE, REAL, Benchmark, Split, Task
+from clofai_core.data.benchmark import FAKE, REAL, Split, Task
 from clofai_core.data.images import image_files
-from clofai_core.data.parquet import append_task
-from clofai_core.data.sources import load_benchmark
+from clofai_core.data.sources import is_users_own, load_benchmark
+from clofai_core.data.writing import adding, claiming, task_names
 from clofai_core.devices import resolve_device
 from clofai_core.errors import ClofaiError
 from clofai_core.generators.fakes import make_fakes
 from clofai_core.generators.loop import Sampler
-from clofai_core.generators.reals import deal_reals, read_ledger, write_ledger
+from clofai_core.generators.reals import Ledger, deal_reals, read_ledger, write_ledger
 from clofai_core.generators.registry import FAMILIES, is_pipeline
 from clofai_core.generators.request import MIN_SIZE, Request
 from clofai_core.progress import Progress, silent
@@ -45,6 +44,7 @@ class Build:
     tasks: list[BuiltTask]  # the new ones, in the benchmark's order
     size: int
     skipped: list[str]  # files left out, each with its reason
+    holds: list[str]  # the names of all the benchmark's tasks
 
 
 def build_benchmark(
@@ -61,10 +61,24 @@ def build_benchmark(
     Bad input is refused before any generator trains. If the build fails
     or is interrupted later, the tasks that were finished are written all the same, unordered.
     """
+    files = _real_files(reals)
+    if not is_users_own(out.resolve()):
+        raise ClofaiError(f"{out} is part of the package or a download; name a folder of your own.")
+    with claiming(out, progress):  # throughout, or two builds could deal out the same reals
+        return _build(files, out, request, isolated_accuracy, progress, on_samples)
+
+
+def _build(
+    files: Sequence[Path],
+    out: Path,
+    request: Request,
+    isolated_accuracy: Callable[[Task], float] | None,
+    progress: Progress,
+    on_samples: Callable[[str, np.ndarray], None] | None,
+) -> Build:
     generators, per_class, seconds, seed = request.generators, request.per_class, request.seconds, request.seed
     target = resolve_device(request.device)
-    files = _real_files(reals)
-    existing = _existing_benchmark(out)
+    existing = load_benchmark(out, progress=progress) if task_names(out) else None
     size, mode = (existing.size, existing.fit) if existing else (request.size, "resize")
     if size < MIN_SIZE:
         raise ClofaiError(f"{out} holds {size}×{size} images, but the generators need at least {MIN_SIZE}.")
@@ -85,7 +99,6 @@ def build_benchmark(
         rng=rng,
         progress=lambda what, done: progress(what, done * READING_SHARE),
     )
-    _make_writable(out)
 
     drafts: dict[int, Draft] = {}
     trained: dict[str, Sampler] = {}
@@ -123,32 +136,34 @@ def build_benchmark(
                     f"{FAMILIES[name].title}, {FAMILIES[name].description}; trained for {seconds:g} s "
                     f"({target.type.upper()}, seed {seed}) on {len(dealt.lessons):,} reals"
                 )
-            drafts[slot] = Draft(_task(name, dealt.train[slot], dealt.test[slot], fakes), description)
+            task = _task(name, dealt.train[slot], dealt.test[slot], fakes)
+            drafts[slot] = Draft(replace(task, photo_sides=dealt.sides), description)
             if on_samples:
                 on_samples(name, fakes[:PREVIEW])
         if isolated_accuracy:
             progress("Learning each task alone, to order them", 1.0)
             accuracies = [isolated_accuracy(drafts[slot].task) for slot in sorted(drafts)]
     finally:
-        built = write_tasks(out, [drafts[slot] for slot in sorted(drafts)], accuracies, mode)
-        if built:
-            write_ledger(out, dealt.ledger)
-    return Build(built, size, dealt.skipped)
+        built = write_tasks(out, [drafts[slot] for slot in sorted(drafts)], accuracies, mode, dealt.ledger)
+    return Build(built, size, dealt.skipped, task_names(out))
 
 
 def write_tasks(
-    out: Path, drafts: Sequence[Draft], accuracies: Sequence[float] | None, mode: str = "resize"
+    out: Path, drafts: Sequence[Draft], accuracies: Sequence[float] | None, mode: str, ledger: Ledger
 ) -> list[BuiltTask]:
     """Append tasks to a benchmark: easiest first if their accuracies in isolation are given."""
+    if not drafts:
+        return []
     ranked: Sequence[tuple[Draft, float | None]] = [(draft, None) for draft in drafts]
     if accuracies is not None:
         ranked = sorted(zip(drafts, accuracies, strict=True), key=itemgetter(1), reverse=True)
     built = []
-    for draft, accuracy in ranked:
-        if accuracy is not None:
-            draft = replace(draft, description=f"{draft.description}; {accuracy:.1%} when learned alone")
-        name = append_task(out, draft.task, draft.description, mode)
-        built.append(BuiltTask(name, draft.task.name, accuracy))
+    with adding(out, drafts[0].task.train.images.shape[1], mode) as addition:
+        for draft, accuracy in ranked:
+            alone = "" if accuracy is None else f"; {accuracy:.1%} when learned alone"
+            name = addition.add_pixels(draft.task, draft.description + alone)
+            built.append(BuiltTask(name, draft.task.name, accuracy))
+        write_ledger(out, ledger)  # before the tasks count, since without it a photo could change sides
     return built
 
 
@@ -177,19 +192,3 @@ def _real_files(folder: Path) -> list[Path]:
     if not (files := image_files(folder)):
         raise ClofaiError(f"{folder} holds no images.")
     return files
-
-
-def _existing_benchmark(out: Path) -> Benchmark | None:
-    if not out.exists() or (out.is_dir() and all(path.name.startswith(".") for path in out.iterdir())):
-        return None
-    if not out.is_dir() or not any(out.rglob("*.parquet")):
-        raise ClofaiError(f"{out} is neither an empty folder nor a benchmark of parquet files.")
-    return load_benchmark(str(out.resolve()))
-
-
-def _make_writable(out: Path) -> None:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise ClofaiError(f"Cannot write to {out}: {error.strerror}.") from error

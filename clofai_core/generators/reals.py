@@ -12,12 +12,12 @@ import numpy as np
 from clofai_core.atomic import write_json
 from clofai_core.data.benchmark import REAL, SPLITS, Benchmark
 from clofai_core.data.images import fit, read_image
+from clofai_core.data.writing import LEDGER
 from clofai_core.errors import ClofaiError
 from clofai_core.generators.crops import cut_crops
 from clofai_core.progress import Progress
 
 TEST_SHARE = 0.2
-LEDGER = "photo_splits.json"
 SPARE_CROPS = 25  # for each real of a task, this many more are cut for the generators to learn from
 SPARE_CROP_BYTES = 200 * 10**6
 
@@ -32,6 +32,7 @@ class Reals:
     lessons: np.ndarray  # uint8 [N, S, S, 3], all from training photos: what the generators learn from
     ledger: Ledger
     skipped: list[str]
+    sides: tuple[int, int]  # the least and the greatest short side among the photos
 
 
 def deal_reals(
@@ -58,6 +59,7 @@ def deal_reals(
     known: list[np.ndarray] = []  # whole images that earlier tasks train on
     names: dict[str, str] = {}
     skipped: list[str] = []
+    sides: list[int] = []
     for number, file in enumerate(files):
         progress("Reading the real images", number / len(files))
         try:
@@ -80,6 +82,7 @@ def deal_reals(
             skipped.append(f"{file}: it is too small or too flat for {size}×{size} crops.")
             continue
         photos[key] = []
+        sides.append(min(photo.size))
         for image in images:
             if (digest := _digest(image.tobytes())) not in seen:
                 seen.add(digest)
@@ -98,7 +101,7 @@ def deal_reals(
     train, test = (
         rng.permutation(np.stack(supply[split][: needed[split]])).reshape(tasks, -1, size, size, 3) for split in SPLITS
     )
-    return Reals(train, test, np.stack(supply["train"] + known), ledger, skipped)
+    return Reals(train, test, np.stack(supply["train"] + known), ledger, skipped, (min(sides), max(sides)))
 
 
 def read_ledger(folder: Path) -> Ledger:

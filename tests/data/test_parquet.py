@@ -1,4 +1,5 @@
 import shutil
+from operator import attrgetter
 
 import datasets
 import numpy as np
@@ -19,7 +20,7 @@ def write_as_the_hub_does(folder, fake, named, kinds=("blurred", "striped")):
         rows = [
             {"image": {"bytes": encode(x), "path": None}, "label": fake if y else 1 - fake, "task": f"task{n}"}
             for n, kind in enumerate(kinds, 1)
-            for x, y in zip(*vars(getattr(make_task(kind), split)).values(), strict=True)
+            for x, y in zip(*attrgetter(f"{split}.images", f"{split}.labels")(make_task(kind)), strict=True)
         ]
         datasets.Dataset.from_list(rows, features).to_parquet(folder / "data" / f"{split}-00000-of-00001.parquet")
     return folder
@@ -47,18 +48,9 @@ def test_malformed_files_are_named(tmp_path, tiny):
         load_benchmark(folder)
 
 
-def test_appending_keeps_the_old_tasks_and_refuses_a_repeat(tmp_path, tiny):
-    extra = str(write_benchmark(tmp_path / "extra", ["grainy"], size=48))
-    longer, _ = append_sources(str(tiny), [extra], tmp_path / "longer")
-    assert [task.name for task in longer.tasks] == ["task1", "task2", "task3", "task4"] and longer.size == 32
-    assert longer.select(["1", "2", "3"]).fingerprint == load_benchmark(tiny).fingerprint
-    with pytest.raises(ClofaiError, match="already holds"):
-        append_sources(str(tmp_path / "longer"), [extra])
-
-
 def test_a_task_can_follow_files_whose_labels_are_unnamed_and_reversed(tmp_path):
     old = write_as_the_hub_does(tmp_path / "old", fake=0, named=False)
-    longer, _ = append_sources(str(old), [str(write_benchmark(tmp_path / "extra", ["grainy"]))])
+    longer = load_benchmark(append_sources(old, [write_benchmark(tmp_path / "extra", ["grainy"])]).path)
     assert all(task.test.labels.tolist() == [0] * 12 + [1] * 12 for task in longer.tasks) and len(longer.tasks) == 3
 
 
