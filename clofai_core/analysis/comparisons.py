@@ -1,16 +1,20 @@
 """Figures that set runs against each other."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from clofai_core.analysis.figures import PERCENT
-from clofai_core.analysis.groups import Group, short
+from clofai_core.analysis.groups import Group
 from clofai_core.analysis.history import History
-from clofai_core.analysis.style import GREY, Figure, chance_line, colour, figure, grid, marker, plain, points
+from clofai_core.analysis.labels import short
+from clofai_core.analysis.style import COLOURS, GREY, Figure, chance_line, colour, figure, grid, marker, plain, points
 
 Series = Mapping[str, tuple[str | None, Sequence[Group]]]  # by name: the dial (None for a landmark), the points
+DASHES = ("solid", "dash", "dot", "dashdot")
+MOST_OVERLAID = len(COLOURS) * len(DASHES)  # as many lines as can look different
 
 
 def overlaid(histories: Mapping[str, History], task: int | None) -> Figure:
@@ -18,16 +22,20 @@ def overlaid(histories: Mapping[str, History], task: int | None) -> Figure:
     traces = []
     for index, (name, history) in enumerate(histories.items()):
         accuracy = 100 * history.table(history.probes, "accuracy")
-        begins = [history.begins[probe["stage"]] for probe in history.probes]
-        x = [b["stage"] + (p["step"] - b["step"]) / b["steps"] for p, b in zip(history.probes, begins, strict=True)]
-        seen = np.arange(accuracy.shape[1]) <= np.array([[begin["stage"]] for begin in begins])
+        seen = np.arange(accuracy.shape[1]) <= np.array([[probe["stage"]] for probe in history.probes])
         y = accuracy.mean(1, where=seen) if task is None else accuracy[:, task]
-        traces.append(points(x, y) | {"name": plain(name), "marker": marker(index, 5)})
-    return figure(traces, {"title": "Tasks learned", "dtick": 1}, PERCENT, 380, shapes=[chance_line()])
+        look = {"marker": marker(index, 5), "line": {"dash": DASHES[index // len(COLOURS) % len(DASHES)]}}
+        wrapped = "<br>".join(map(plain, textwrap.wrap(name, 130)))
+        traces.append(points(history.tasks_learned, y) | look | {"name": wrapped})
+    longest = max(map(len, histories), default=0)
+    legend_lines = len(traces) * (1 + longest // 130) / max(1, 130 // (longest + 10))
+    x, height = {"title": "Tasks learned", "dtick": 1}, 360 + round(22 * legend_lines)
+    return figure(traces, x, PERCENT, height, shapes=[chance_line()], showlegend=True)
 
 
-def difference(percent: np.ndarray, tasks: Sequence[str]) -> Figure:
-    text = [[f"{v:+.1f}" if i <= t else f"({v:+.1f})" for i, v in enumerate(row)] for t, row in enumerate(percent)]
+def difference(percent: np.ndarray, tasks: Sequence[str], digits: int = 1) -> Figure:
+    numbers = [[f"{value:+.{digits}f}" for value in row] for row in percent]
+    text = [[cell if i <= t else f"({cell})" for i, cell in enumerate(row)] for t, row in enumerate(numbers)]
     return grid(percent, text, tasks, tasks[: len(percent)], ("Tested on", "After learning"), limits=(-40, 40))
 
 
@@ -68,19 +76,20 @@ def cost(series: Series, resource: str) -> Figure:
 
 def _groups(series: Series, x: str, y: str, chosen: Group | None) -> list[dict[str, Any]]:
     scale = 1 if x in ("bytes_kept", "seconds") else 100
+    least = 1.0 if x == "bytes_kept" else -np.inf  # that axis is logarithmic
     traces: list[dict[str, Any]] = []
     for index, (name, (dial, groups)) in enumerate(series.items()):
         bars = {"type": "data", "thickness": 1, "width": 0, "color": colour(index)}
         traces.append(
             {
-                "x": [max(scale * group.mean(x), x == "bytes_kept") for group in groups],
+                "x": [max(least, scale * group.mean(x)) for group in groups],
                 "y": [100 * group.mean(y) for group in groups],
                 "error_x": bars | {"array": [scale * group.spread(x) for group in groups]},
                 "error_y": bars | {"array": [100 * group.spread(y) for group in groups]},
                 "text": [short(group.config.flat()[dial]) if dial else plain(name) for group in groups],
-                "customdata": [len(group.runs) for group in groups],
-                "hovertemplate": "%{text}: %{x:,.1f}, %{y:.1f} (%{customdata} seeds)",
-                "textposition": "top right" if dial else "bottom left",
+                "customdata": [[scale * group.mean(x), len(group.runs)] for group in groups],
+                "hovertemplate": "%{text}: %{customdata[0]:,.1f}, %{y:.1f} (%{customdata[1]} seeds)",
+                "textposition": "top right" if dial or not groups[0].mean(x) else "bottom left",
                 "textfont": {"color": colour(index)},
                 "cliponaxis": False,
                 "name": plain(name),

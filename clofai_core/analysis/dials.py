@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from clofai_core.analysis.groups import Group, data_label, differences, labels, recipe
-from clofai_core.runs.config import SETTINGS, settings_of
+from clofai_core.analysis.groups import Group, data_label
+from clofai_core.analysis.labels import differences, labels, recipe, short
+from clofai_core.runs.config import SETTINGS, Config, settings_of
 from clofai_core.settings import Setting
 from clofai_core.strategies.registry import strategies
 
@@ -15,6 +16,16 @@ def dials_of(strategy: str) -> list[Setting]:
     """The strategy's own dials first, then the learning rate."""
     dials = [setting for setting in settings_of(strategy).values() if setting.dial]
     return sorted(dials, key=lambda setting: setting.key in SETTINGS)
+
+
+def plan_in_words(plan: Sequence[Config], strategy: str, dial: str) -> str:
+    """What a sweep of one strategy's dial will run, read back from its plan."""
+    values = dict.fromkeys(short(config.flat()[dial]) for config in plan if config.strategy == strategy)
+    others = dict.fromkeys(config.strategy for config in plan if config.strategy != strategy)
+    seeds = sorted({config.seed for config in plan})
+    each = f"seed {seeds[0]}" if len(seeds) == 1 else f"seeds {seeds[0]} to {seeds[-1]}"
+    swept = f"{strategy} at {dial} = {'; '.join(values)}"
+    return f"{len(plan)} runs: {swept}, beside {' and '.join(others)}, with {each}. Finished ones are reused."
 
 
 def settings_in_use(groups: Sequence[Group]) -> dict[str, list[Group]]:
@@ -49,10 +60,11 @@ def find_series(groups: Sequence[Group]) -> dict[str, tuple[str | None, list[Gro
         if id(group) not in swept or (group.config.strategy in LANDMARKS and group.config.learning_rate == usual_rate)
     ]
     series: dict[str, tuple[str | None, list[Group]]] = {}
+    alike: dict[tuple[str, str], list[list[Group]]] = defaultdict(list)  # one dial under several other settings
     for key, members in sorted(sweeps, key=lambda sweep: sweep[1][0].config.strategy):
-        name = f"{members[0].config.strategy}: {key}"
-        while name in series:  # the same dial under other settings of the strategy
-            name += "′"
-        series[name] = key, sorted(members, key=lambda group: float(group.config.flat()[key]))
+        alike[members[0].config.strategy, key].append(sorted(members, key=lambda g: float(g.config.flat()[key])))
+    for (strategy, key), lines in alike.items():
+        for members, words in zip(lines, differences([recipe(line[0].config, key) for line in lines]), strict=True):
+            series[", ".join([f"{strategy}: {key}", *words])] = key, members
     names = labels([group.config for group in points])
     return series | {name: (None, [group]) for name, group in zip(names, points, strict=True)}

@@ -56,11 +56,12 @@ def heatmap(history: History) -> Figure:
 
 
 def curves(history: History) -> Figure:
-    steps = np.array([probe["step"] for probe in history.probes])
+    solved = history.closed_form
+    steps = history.tasks_learned if solved else np.array([probe["step"] for probe in history.probes])
     accuracy = 100 * history.table(history.probes, "accuracy")
     traces = []
     for index, task in enumerate(history.tasks):
-        turn = history.begins[index]["step"] if index < len(history.begins) else np.inf
+        turn = _start_of(history.begins[index], solved) if index < len(history.begins) else np.inf
         for shown, seen in ((steps <= turn, False), (steps >= turn, True)):
             traces.append(
                 {
@@ -84,17 +85,22 @@ def loss(history: History) -> Figure:
 
 def recall(history: History) -> Figure:
     latest = history.provisional or history.stages[-1]
+    task, mark = plain(history.tasks[latest["stage"]]), "~" if history.provisional else ""
+    when = f"~ Provisional: on a sample, with {task} unfinished" if mark else f"After {task}"
     traces = [
         {
             "type": "bar",
             "x": [plain(task) for task in history.tasks],
             "y": [round(100 * value, 1) for value in latest[kind]],
             "name": f"{kind.capitalize()}s called {kind}",
+            "hovertemplate": f"%{{x}}: {mark}%{{y}}%",
+            "opacity": 0.55 if mark else 1,
             "marker": {"color": colour(index), "pattern": {"shape": "/" * index}},
         }
         for index, kind in enumerate(("real", "fake"))
     ]
-    return figure(traces, {"type": "category"}, PERCENT | {"title": "Recall, %"}, 260, shapes=[chance_line()])
+    x = {"type": "category", "title": when}
+    return figure(traces, x, PERCENT | {"title": "Recall, %"}, 260, shapes=[chance_line()])
 
 
 def confusion(history: History) -> Figure:
@@ -121,16 +127,24 @@ def _step_axis(history: History) -> dict[str, Any]:
         return {"title": "Training step"}
     last = history.begins[-1]
     end = last["step"] + last["steps"] * (len(history.tasks) - last["stage"])
-    return {"title": "Training step", "range": [-0.01 * end, 1.01 * end], "showgrid": False, "zeroline": False}
+    axis: dict[str, Any] = {"title": "Training step"}
+    if history.closed_form:
+        end, axis = len(history.tasks), {"title": "Tasks learned", "dtick": 1}
+    return axis | {"range": [-0.01 * end, 1.01 * end], "showgrid": False, "zeroline": False}
+
+
+def _start_of(begin: Mapping[str, Any], closed_form: bool) -> int:
+    return int(begin["stage" if closed_form else "step"])
 
 
 def _boundaries(history: History) -> list[dict[str, Any]]:
+    solved = history.closed_form
     line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"color": GREY, "width": 1}}
     return [
         line
         | {
-            "x0": begin["step"],
-            "x1": begin["step"],
+            "x0": _start_of(begin, solved),
+            "x1": _start_of(begin, solved),
             "label": {
                 "text": plain(history.tasks[begin["stage"]]),
                 "textposition": "start",

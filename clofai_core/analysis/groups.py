@@ -11,21 +11,16 @@ import numpy as np
 import pandas as pd
 
 from clofai_core.analysis.history import Overview
-from clofai_core.analysis.metrics import METRICS
+from clofai_core.analysis.labels import brief_settings, labels, recipe, settings_line, short
+from clofai_core.analysis.metrics import METRICS, unit
+from clofai_core.analysis.tables import SPREAD, presented
 from clofai_core.runs.config import Config
-from clofai_core.settings import Value
 
-# Where a run ran, how often it was looked at, and the path to its data (the fingerprint stands for that).
-INCIDENTAL = ("device", "cuda_graphs", "eval_every", "eval_images", "fisher_top", "data", "tasks")
-COLUMNS = {key: f"{title}, %" for key, (title, _) in METRICS.items()} | {
+COLUMNS = {key: f"{title}, {unit(key)}" for key, (title, _) in METRICS.items()} | {
     "seconds": "Time, s",
     "bytes_kept": "Bytes kept",
 }
-
-
-def recipe(config: Config, *ignored: str) -> dict[str, Value]:
-    """The settings that decide a result, but for the seed."""
-    return {key: value for key, value in config.flat().items() if key not in (*INCIDENTAL, "seed", *ignored)}
+FORMATS = {title: "%.0f" if key == "bytes_kept" else "%.1f" for key, title in COLUMNS.items()}
 
 
 def data_label(run: Overview) -> str:
@@ -78,43 +73,28 @@ def group_seeds(runs: Iterable[Overview]) -> list[Group]:
     return [Group([seeds[seed] for seed in sorted(seeds)]) for seeds in groups.values()]
 
 
-def short(value: Value) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
-
-
-def differences(recipes: Sequence[dict[str, Value]]) -> list[list[str]]:
-    """For each recipe, `key=value` for the settings that do not have one value throughout."""
-    values = defaultdict(set)
-    for key, value in (item for each in recipes for item in each.items()):
-        values[key].add(value)
-    return [[f"{k}={short(v)}" for k, v in each.items() if len(values[k]) > 1] for each in recipes]
-
-
-def labels(configs: Sequence[Config]) -> list[str]:
-    """Each config's strategy, with the settings in which it differs from the others."""
-    apart = differences([recipe(config, "strategy") for config in configs])
-    return [", ".join([config.strategy, *words]) for config, words in zip(configs, apart, strict=True)]
-
-
-def runs_table(runs: Sequence[Overview]) -> pd.DataFrame:
+def runs_table(runs: Sequence[Overview], metrics: Sequence[str] = tuple(COLUMNS)) -> pd.DataFrame:
     rows = [
         {
             "Name": run.name,
             "Status": run.state.status,
             "Data": data_label(run),
-            **({} if run.state.status == "damaged" else _described(run.config)),
-            **{COLUMNS[k]: 100 * v if k in METRICS else v for k, v in run.history.metrics.items()},
+            "Settings": brief_settings(run),
+            **{COLUMNS[key]: _scale(key) * run.history.metrics.get(key, nan) for key in metrics},
             "Notes": run.notes,
         }
         for run in runs
     ]
-    columns = ["Name", "Status", "Data", *_described(Config()), *COLUMNS.values(), "Notes"]
-    return pd.DataFrame(rows, pd.Index([run.run.id for run in runs], name="Run"), columns).round(2)
+    columns = ["Name", "Status", "Data", "Settings", *(COLUMNS[key] for key in metrics)]
+    columns += ["Notes"] * any(run.notes for run in runs)
+    return presented(pd.DataFrame(rows, pd.Index([run.run.id for run in runs], name="Run"), columns), FORMATS)
 
 
-def _described(config: Config) -> dict[str, Value]:
-    options = ", ".join(f"{key}={short(value)}" for key, value in config.options.items())
-    return {"Strategy": config.strategy, "Model": config.model, "Seed": config.seed, "Settings": options}
+def details_table(runs: Sequence[Overview]) -> pd.DataFrame:
+    """In full, what the list of runs has no room for."""
+    rows = [{"Name": r.name, "Data": data_label(r), "Settings": settings_line(r), "Notes": r.notes} for r in runs]
+    table = pd.DataFrame(rows, pd.Index([run.run.id for run in runs], name="Run"))
+    return table.loc[:, (table != "").any()]
 
 
 def by_data(runs: Iterable[Overview]) -> dict[str, list[Overview]]:
@@ -126,24 +106,46 @@ def by_data(runs: Iterable[Overview]) -> dict[str, list[Overview]]:
     return {data_label(members[0]): members for members in found.values()}
 
 
-def groups_table(groups: Sequence[Group]) -> pd.DataFrame:
-    """Mean ± standard deviation, best first. The groups must share their data."""
+def groups_table(groups: Sequence[Group], metrics: Sequence[str] = tuple(COLUMNS)) -> pd.DataFrame:
+    """Mean and standard deviation, best first. The groups must share their data."""
     if len({group.runs[0].history.data["fingerprint"] for group in groups}) > 1:
         raise ValueError("Runs on different data cannot be ranked together.")
     groups = sorted(groups, key=lambda group: -group.mean("accuracy"))
-    rows = [{"Seeds": len(g.runs), **{title: g.text(key) for key, title in COLUMNS.items()}} for g in groups]
-    table = pd.DataFrame(rows, pd.Index(labels([group.config for group in groups]), name="Configuration"))
-    return table.loc[:, (table != "").any()]
+    columns: dict[str, list[float]] = {"Seeds": [len(group.runs) for group in groups]}
+    for key in metrics:
+        columns[COLUMNS[key]] = [_scale(key) * group.mean(key) for group in groups]
+        if key != "bytes_kept":
+            columns[COLUMNS[key] + SPREAD] = [_scale(key) * group.spread(key) for group in groups]
+    table = pd.DataFrame(columns, pd.Index(labels([group.config for group in groups]), name="Configuration"))
+    formats = FORMATS | {title + SPREAD: form for title, form in FORMATS.items()}
+    return presented(table.dropna(axis=1, how="all"), formats)
 
 
 def config_difference(runs: Sequence[Overview]) -> pd.DataFrame:
     """The settings on which the runs disagree, a column a run."""
+    runs = [run for run in runs if run.state.status != "damaged"]
     table = pd.DataFrame({r.run.id: {k: short(v) for k, v in r.config.flat().items()} for r in runs}).fillna("–")
     return table[table.nunique(axis=1) > 1].rename_axis("Setting")
 
 
-def filtered(table: pd.DataFrame, words: str) -> pd.DataFrame:
-    """The rows whose text holds every word, in any letter case."""
-    described = table[["Name", "Status", "Data", *_described(Config()), "Notes"]]
-    lines = [" ".join(map(str, row)).casefold() for row in described.itertuples()]
-    return table.loc[[all(word in line for word in words.casefold().split()) for line in lines]]
+def filtered(runs: Iterable[Overview], words: str) -> list[Overview]:
+    """The runs whose id, name, status, data, settings and notes hold every word, in any letter case."""
+
+    def line(run: Overview) -> str:
+        return " ".join(
+            [
+                run.run.id,
+                run.name,
+                run.state.status,
+                data_label(run),
+                settings_line(run),
+                brief_settings(run),
+                run.notes,
+            ]
+        ).casefold()
+
+    return [run for run in runs if all(word in line(run) for word in words.casefold().split())]
+
+
+def _scale(metric: str) -> int:
+    return 100 if metric in METRICS else 1

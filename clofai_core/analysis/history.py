@@ -73,6 +73,18 @@ class History:
         """The latest point of the stage that is under way."""
         return self.probes[-1] if self.probes and self.probes[-1]["stage"] == len(self.stages) else None
 
+    @property
+    def closed_form(self) -> bool:
+        """Whether tasks are learned without gradient steps. Older logs count such a task as one step, with no loss."""
+        steps = self.steps or any(stage["fisher"] for stage in self.stages)
+        return bool(self.begins) and all(begin["steps"] <= 1 for begin in self.begins) and not steps
+
+    @cached_property
+    def tasks_learned(self) -> np.ndarray:
+        """For each probe, how many tasks had been learned, with the share of the one under way."""
+        pairs = ((probe, self.begins[probe["stage"]]) for probe in self.probes)
+        return np.array([b["stage"] + ((p["step"] - b["step"]) / b["steps"] if b["steps"] else 1) for p, b in pairs])
+
     @cached_property
     def metrics(self) -> dict[str, float]:
         if not self.stages:
@@ -90,7 +102,7 @@ class History:
         if len(self.begins) > done and self.steps and self.steps[-1]["stage"] == done:
             begin, now = self.begins[-1], self.steps[-1]
             spent = now["seconds"] - ends[-1]
-            share = (now["step"] - begin["step"]) / begin["steps"]
+            share = (now["step"] - begin["step"]) / max(1, begin["steps"])
             if share > 0.1:
                 lengths.append(spent / share)
         if not lengths:
@@ -115,7 +127,7 @@ class Overview:
     def title(self) -> str:
         if self.state.status == "damaged":
             return f"damaged · {self.run.id}"
-        data = self.history.data.get("name") or Path(self.config.data).name
+        data = self.history.data.get("name") or readable(Path(self.config.data).name)
         return f"{self.name or self.config.strategy} · {data} · {self.run.id}"
 
     @property
@@ -131,6 +143,7 @@ class Overview:
             **({"error": self.state.message} if self.state.status in ("failed", "damaged") else {}),
             "name": self.name,
             "data": {key: history.data[key] for key in ("name", "fingerprint") if key in history.data},
+            **({"shortcut": shortcut} if (shortcut := history.data.get("shortcut")) else {}),
             "device": history.device,
             "tasks": history.tasks,
             "accuracy": [stage["accuracy"] for stage in history.stages],
@@ -145,9 +158,14 @@ def overview(run: Run, *, steps: bool = False) -> Overview:
     try:
         history = (_whole if steps else _brief)(run.log).history()
         label = run.read("label")
-        return Overview(run, state, run.config, history, str(label.get("name", "")), str(label.get("notes", "")))
+        return Overview(run, state, run.config, history, *(readable(label.get(key, "")) for key in ("name", "notes")))
     except (ClofaiError, OSError) as error:
         return Overview(run, State("damaged", str(error)), Config(), History())
+
+
+def readable(text: object) -> str:
+    """A path or a name from the command line need not be valid Unicode, which pages and tables insist on."""
+    return str(text).encode(errors="replace").decode()
 
 
 def overviews() -> list[Overview]:

@@ -26,6 +26,16 @@ METRICS = {
     "calibration_error": ("Calibration error", "How far probabilities are from true frequencies, on seen tasks."),
     "naming": ("Generator named", "The share of seen tasks' test fakes put down to the right generator."),
 }
+IN_POINTS = ("forgetting", "backward_transfer", "forward_transfer")  # differences of two accuracies
+
+
+def unit(metric: str) -> str:
+    return "points" if metric in IN_POINTS else "%"
+
+
+def with_unit(metric: str, value: float) -> str:
+    """One of METRICS as it is shown everywhere."""
+    return f"{100 * value:.1f}" + (" pts" if metric in IN_POINTS else "%")
 
 
 def summarise(
@@ -45,7 +55,7 @@ def summarise(
         "seconds": last["seconds"],
     }
     if seen > 1:
-        lowest = [probes[(probe_stages > i) & (probe_stages < seen), i].min() for i in range(seen - 1)]
+        lowest = [probes[(probe_stages > i) & (probe_stages < seen), i].min(initial=1) for i in range(seen - 1)]
         values |= {
             "forgetting": (learned - now)[:-1].mean(),
             "backward_transfer": (now - learned)[:-1].mean(),

@@ -41,7 +41,7 @@ def figure(traces: Iterable[dict[str, Any]], x: Any, y: Any, height: int = 340, 
         "yaxis": {"automargin": True, **yaxis},
         "height": height,
         "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
-        "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0},
+        "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0, "maxheight": 0.7},
     }
     return {"data": list(traces), "layout": frame | layout}
 
