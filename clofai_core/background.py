@@ -1,6 +1,7 @@
 """A long job on a thread, so that it outlives the page that started it."""
 
 import threading
+import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -17,6 +18,7 @@ class Background(Generic[Result]):
         self.status = "Starting", 0.0
         self.result: Result | None = None
         self.error = ""
+        self.began = time.monotonic()
         self.stopped = self._stopping = False
         self._thread = threading.Thread(target=self._run, args=[work], daemon=True)
         self._thread.start()
@@ -43,4 +45,8 @@ class Background(Generic[Result]):
         except Stopped:
             self.stopped = True
         except Exception as error:  # no one else would see it
-            self.error = str(error) if isinstance(error, ClofaiError | OSError) else repr(error)
+            self.error = cause_of(error)
+
+
+def cause_of(error: Exception) -> str:
+    return str(error) if isinstance(error, ClofaiError | OSError) else repr(error)

@@ -1,120 +1,152 @@
 """Runs side by side."""
 
+from uuid import uuid4
+
 import streamlit as st
 
-from clofai_core.analysis import comparisons, figures, groups
+from clofai_core import api
+from clofai_core.analysis import comparisons, figures, groups, labels
 from clofai_core.analysis.history import Overview, overviews
-from clofai_core.runs.bundle import import_run
+from widgets import state, work
 from widgets.chart import chart
-from widgets.frame import errors_shown, page, table_downloads, text
+from widgets.frame import counted, errors_shown, page, table_downloads, text
+from widgets.queue_view import failures
+from widgets.tables import number_columns, wrapped_table
 
 page("Compare")
-MOST_DRAWN = 12
+OF_RUNS = ("accuracy", "forgetting")
+OF_GROUPS = (*OF_RUNS, "plasticity", "real_recall", "fake_recall", "seconds", "bytes_kept")
+WIDTHS = {"Name": 130, "Status": 85, "Data": 160, "Settings": 345}  # pixels, which fit a window of 1280
+LETTER = 6.3  # pixels
 
 
-@st.dialog("Delete runs")
-def confirm_deletion(doomed: list[Overview]) -> None:
-    st.write(f"Delete {len(doomed)} run{'s' * (len(doomed) > 1)} for good, with results and checkpoints?")
-    st.text("\n".join(run.title for run in doomed[:10]))
+@st.dialog("Delete runs", width="medium")
+def confirm_deletion(doomed: list[Overview], titles: dict[str, str]) -> None:
+    st.write(f"Delete {counted(len(doomed), 'run')} for good, with results and checkpoints?")
+    st.text("\n".join(titles[run.run.id] for run in doomed))
     if st.button("Delete for good", type="primary"):
         with errors_shown():
             for run in doomed:
-                run.run.delete()
+                api.delete(run.run)
+            state.choose(runs=None)
             st.rerun()
 
 
-@st.dialog("Name and notes")
-def edit_label(run: Overview) -> None:
-    with st.form("label", border=False):
+@st.dialog("Name and notes", width="medium")
+def edit_label(run: Overview, title: str) -> None:
+    st.text(title)
+    with st.form(f"label-{run.run.id}", border=False):
         name, notes = st.text_input("Name", run.name, 200), st.text_area("Notes", run.notes, max_chars=10_000)
         if st.form_submit_button("Save", type="primary"):
             with errors_shown():
-                run.run.write("label", {"name": name, "notes": notes})
+                api.rename(run.run, name, notes)
                 st.rerun()
 
 
-def run_table(runs: list[Overview]) -> tuple[list[Overview], list[Overview]]:
-    """The runs that the filter shows, and the selected ones. The address holds those, also where they are hidden."""
-    words, upload = st.columns([5, 1], vertical_alignment="bottom")
-    wanted = words.text_input("Filter", placeholder="Words that a row must hold, such as: replay demo")
-    with upload.popover("Import a run", width="stretch"), errors_shown():
-        file = st.file_uploader("A run exported whole", "zip")
-        if file and st.button("Import"):
-            st.query_params["runs"] = import_run(file, file.name).id
+def import_form() -> None:
+    """Each import gets a new, empty form, so that a second click has no file to add again."""
+    form = st.session_state.setdefault("import-form", uuid4().hex)
+    with st.popover("Import a run", width="stretch", key=f"import-{form}"):
+        if not (file := st.file_uploader("A run exported whole", "zip", key=f"file-{form}")):
+            return
+        if imported := work.button("Import", "import", lambda _: api.import_run(file), of=file.file_id):
+            st.session_state.update({"import-form": uuid4().hex, "imported": imported})
+            state.choose(runs=imported, filter=None)
             st.rerun()
-    if not runs:
-        st.info("No runs yet. Start one on the Train page.")
-        st.stop()
-    table = groups.filtered(groups.runs_table(runs), wanted)
-    ids, selected = list(table.index), st.query_params.get("runs", "").split(",")
-    key = f"runs-{hash(tuple(ids))}"
 
-    def remember() -> None:
-        hidden = [run_id for run_id in selected if run_id and run_id not in ids]
-        st.query_params["runs"] = ",".join(hidden + [ids[row] for row in st.session_state[key].selection.rows])
 
-    rows = [row for row, run_id in enumerate(ids) if run_id in selected]
-    default = {"selection": {"rows": rows}}
-    columns = {title: st.column_config.NumberColumn(format="%.1f") for title in list(groups.COLUMNS.values())[:-1]}
-    columns["Settings"] = st.column_config.TextColumn(width="medium")
-    height = min(300, 38 + 35 * len(table))
-    st.dataframe(
+def run_table(runs: list[Overview], titles: dict[str, str], metrics: list[str]) -> list[Overview]:
+    """The ticked runs. Only runs in the table can be ticked, so nothing hidden is acted on."""
+    table = groups.runs_table(runs, metrics)
+    widths = WIDTHS | ({"Settings": 215, "Notes": 130} if "Notes" in table else {})
+    columns = {name: st.column_config.TextColumn(width=width) for name, width in widths.items()}
+    lines = max(
+        1 + int(LETTER * len(cell) / (width - 16)) for name, width in widths.items() for cell in ["", *table[name]]
+    )
+    row = 35 if lines == 1 else max(62, 19 * min(8, lines) + 10)  # a grid wraps text only in tall rows
+    ticked = state.ticked(
         table,
-        key=key,
-        on_select=remember,
-        selection_default=default,
-        height=height,
+        "runs",
+        height=38 + row * min(len(table), 400 // row),
+        row_height=row,
         placeholder="",
-        column_config=columns,
-    )  # type: ignore[call-overload]
-    chosen = [run for run in runs if run.run.id in selected]
+        column_config=columns | number_columns(table),
+    )
+    chosen = [run for run in runs if run.run.id in ticked]
     with st.container(horizontal=True):
-        if st.button("Name and notes", disabled=len(chosen) != 1, icon=":material/edit:"):
-            edit_label(chosen[0])
-        if st.button("Delete", disabled=not chosen, icon=":material/delete:"):
-            confirm_deletion(chosen)
+        if st.button("Name and notes", disabled=len(chosen) != 1, icon=":material/edit:") and len(chosen) == 1:
+            edit_label(chosen[0], titles[ticked[0]])
+        if st.button("Delete", disabled=not chosen, icon=":material/delete:") and chosen:
+            confirm_deletion(chosen, titles)
         table_downloads(table, "runs")
-    return [run for run in runs if run.run.id in table.index], chosen
+    return chosen
 
 
 def overlay(runs: list[Overview], key: str) -> None:
-    tasks = runs[0].history.tasks
-    names = [run.short_title for run in runs]
-    shown = dict(zip([None, *range(len(tasks))], ["Mean of the tasks seen", *tasks], strict=True))
-    task = st.selectbox("Curves of", list(shown), format_func=shown.__getitem__, key=f"task-{key}")
-    histories = {name: run.history for name, run in zip(names, runs, strict=True)}
-    chart(
-        comparisons.overlaid(histories, task), f"overlay-{key}", "A dip just after a whole number is the stability gap."
-    )
-    heads, columns = st.columns(3, vertical_alignment="bottom"), st.columns(3)
-    heads[2].write("B minus A, in points")
-    pair = [
-        heads[side].selectbox(label, names, min(side, len(names) - 1), key=f"{label}-{key}-{len(names)}")
-        for side, label in enumerate(("Matrix A", "Matrix B"))
+    tasks, drawn = runs[0].history.tasks, comparisons.MOST_OVERLAID
+    names = dict(zip((run.run.id for run in runs), labels.legend(runs), strict=True))
+    histories = {run.run.id: run.history for run in runs}
+    shown = {0: "Mean of the tasks seen", **dict(enumerate(tasks, 1))}
+    task = state.select("Curves of", f"task-{key}", shown)
+    if len(runs) > drawn:
+        st.warning(f"Only the newest {drawn} of these {len(runs)} runs are drawn; untick some to see the others.")
+    lines = {names[run_id]: history for run_id, history in list(histories.items())[:drawn]}
+    how = "A dip just after a whole number is the stability gap."
+    chart(comparisons.overlaid(lines, task - 1 if task else None), f"overlay-{key}", how)
+    first = state.select("Matrix A", f"a-{key}", names)
+    second = state.select("Matrix B", f"b-{key}", names, list(names)[min(1, len(names) - 1)])
+    change = comparisons.matrix_change(histories[first], histories[second])
+    panels = [
+        (figures.heatmap(histories[first]), "matrix-0", "A"),
+        (figures.heatmap(histories[second]), "matrix-1", "B"),
+        (comparisons.difference(change, tasks), "difference", "B minus A, in points. Blue is where B does better."),
     ]
-    for side, name in enumerate(pair):
-        with columns[side]:
-            chart(figures.heatmap(histories[name]), f"matrix-{side}-{key}")
-    with columns[2]:
-        change = comparisons.matrix_change(*(histories[name] for name in pair))
-        chart(comparisons.difference(change, tasks), f"difference-{key}", "Blue is where B does better.")
+    for column, (figure, name, caption) in zip(st.columns(3), panels, strict=True):
+        with column:
+            chart(figure, f"{name}-{key}", caption)
 
 
-listed, selection = run_table(overviews())
+stored = overviews()
+titles = labels.titles(stored)
+words, more, upload = st.columns([3, 2, 1], vertical_alignment="bottom")
+with words:
+    wanted = state.typed("Filter", "filter", placeholder="Words that a run must hold, such as: replay demo")
+with more:
+    extra = state.several("More columns", "columns", {k: v for k, v in groups.COLUMNS.items() if k not in OF_RUNS})
+with upload:
+    import_form()
+if (imported := st.session_state.get("imported")) in titles and state.listed("runs") == [imported]:
+    st.success(text(f"Imported {titles[imported]}."))
+if gone := [run_id for run_id in state.listed("runs") if run_id not in titles]:
+    st.warning(text(f"Not here, perhaps deleted: {', '.join(gone)}."))
+if not stored:
+    st.info("No runs yet. Start one on the Train page.")
+    st.stop()
+if not (listed := groups.filtered(stored, wanted)):
+    state.choose(runs=None)
+    st.info("No run holds all those words.")
+    st.stop()
+
+selection = run_table(listed, titles, [*OF_RUNS, *extra])
 if not selection:
     st.caption("Tick runs to overlay their curves and matrices. Below, all the rows are grouped by seed.")
+failures(selection or listed)
+if empty := [titles[run.run.id] for run in selection if not run.history.stages]:
+    st.caption(text(f"Not drawn, having finished no task: {'; '.join(empty)}."))
 for label, members in groups.by_data(selection or listed).items():
     st.subheader(f"On {text(label)}", anchor=False)
     fingerprint = members[0].history.data["fingerprint"]
     if grouped := groups.group_seeds(members):
-        st.dataframe(summary := groups.groups_table(grouped))
-        table_downloads(summary, f"groups-{fingerprint}")
+        wrapped_table(groups.groups_table(grouped, list(dict.fromkeys([*OF_GROUPS, *extra]))), f"groups-{fingerprint}")
     if selection:
-        overlay(members[:MOST_DRAWN], fingerprint)
+        overlay(members, fingerprint)
+if selection:
+    st.subheader("The ticked runs", anchor=False)
+    wrapped_table(groups.details_table(selection), "ticked")
 if len(selection) > 1:
     st.subheader("Settings that differ", anchor=False)
     if (differing := groups.config_difference(selection)).empty:
         st.caption("None: these runs have the same settings.")
     else:
-        st.dataframe(differing)
-        table_downloads(differing, "settings")
+        tall = len(differing) >= len(differing.columns)
+        wrapped_table(differing if tall else differing.T.rename_axis("Run", columns=None), "settings")

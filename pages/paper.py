@@ -1,72 +1,104 @@
 """The paper's tables, and ours beside them."""
 
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
 import streamlit as st
 
+from clofai_core import api
 from clofai_core.analysis import comparisons, figures, paper
-from clofai_core.analysis.groups import data_label, group_seeds
+from clofai_core.analysis.groups import Group, group_seeds
 from clofai_core.analysis.history import overviews
-from clofai_core.jobs.sweeps import queue_missing
-from clofai_core.runs.store import active_runs
+from clofai_core.data.published import is_downloaded
+from clofai_core.progress import Progress
+from widgets import state, work
 from widgets.chart import chart
-from widgets.frame import errors_shown, page, progress_bar, table_downloads, text
+from widgets.frame import errors_shown, page, table_downloads, text
 from widgets.live import live, queue_line
+from widgets.queue_view import outcome
 from widgets.settings_form import data_picker
+from widgets.tables import wrapped_table
 
 page("Paper")
-st.title("The paper's tables", anchor=False)
-st.caption(paper.CITATION)
-titles = paper.titles()
-which, where, button = st.columns([3, 3, 2], vertical_alignment="bottom")
-number = which.selectbox("Table", list(titles), 3, lambda number: f"Table {number}: {titles[number]}")
-with where:
-    data = data_picker("on", "clofai")
+QUEUE = "Queue the runs behind it"
+Contents = Sequence[str | None]
 
 
-def results() -> None:
+def contents(number: int, data: str, progress: Progress) -> tuple[Contents, Contents]:
+    """Of the chosen data, and of the published."""
+    runs = overviews()
+    return paper.contents(number, data, runs, progress), paper.contents(number, "clofai", runs, progress)
+
+
+def verdict(found: Sequence[Group | None], published: Contents) -> str:
+    """Say whether ours is a reproduction, and give the words that mark it in the table."""
+    label = next(filter(None, found)).runs[0].history.data["name"]
+    if reproduces := paper.is_reproduction(found, published):
+        st.success("Ours is on the published dataset, so this is a reproduction.")
+        return "ours, on the published dataset"
+    if reproduces is None:
+        st.warning(
+            f"Ours is on {text(label)}, which has the published dataset's shape. It counts as a reproduction only if "
+            "it holds the same images; download the dataset on the Train page to have them compared."
+        )
+        return f"ours, on {label} (not known to be a reproduction)"
+    st.warning(f"Not a reproduction: ours is on {text(label)}, whose images are not the paper's.")
+    return f"ours, on {label} (not a reproduction)"
+
+
+def matrices(theirs: np.ndarray, ours: np.ndarray | None, group: Group | None) -> None:
+    published, measured, gap = st.columns(3)
+    with published:
+        st.subheader("Published", anchor=False)
+        chart(figures.matrix_figure(theirs, paper.TASKS, digits=2), "published", "Bracketed tasks are unseen.")
+    if ours is None or group is None:
+        measured.info("Queue the runs to see ours here.")
+        return
+    with measured:
+        st.subheader("Ours", anchor=False)
+        chart(figures.matrix_figure(ours, paper.TASKS, digits=2), "ours", "Seeds that you have run are averaged.")
+    with gap:
+        st.subheader("Ours minus published", anchor=False)
+        chart(comparisons.difference(ours - theirs, paper.TASKS, digits=2), "gap", paper.sampling_note(group))
+
+
+def results(number: int, data: str, known: tuple[Contents, Contents] | None) -> None:
     queue_line()
     runs = overviews()
-    behind = paper.configs_behind(number, data)
-    for run in [run for run in runs if run.config in behind][:1]:
-        if run.state.status == "failed":
-            st.error(text(run.state.message))
-    theirs, found = paper.published(number), paper.groups_behind(number, data, group_seeds(runs))
+    found = paper.groups_behind(number, known[0], group_seeds(runs)) if known else [None]
+    if known:
+        behind = zip(paper.configs_behind(number, data), found, strict=True)
+        latest = [group.runs[0] if group else next((r for r in runs if r.config == c), None) for c, group in behind]
+        outcome([run for run in latest if run], QUEUE)
     ours = paper.ours(number, found)
-    if ours is not None and data == "clofai":
-        st.success("Ours is on the published dataset, so this is a reproduction.")
-    elif ours is not None:
-        label = data_label(next(filter(None, found)).runs[0])
-        st.warning(f"Not a reproduction: ours is on {text(label)}, whose generators are not the paper's.")
+    table = paper.beside(number, ours, verdict(found, known[1]) if known and ours is not None else "")
     if number in (1, 7):
-        theirs = paper.beside(theirs, ours)
-        st.dataframe(theirs, placeholder="–")
+        wrapped_table(table, f"table{number}")
     else:
-        published, measured, gap = st.columns(3)
-        with published:
-            st.subheader("Published", anchor=False)
-            chart(
-                figures.matrix_figure(theirs.to_numpy(), paper.TASKS, digits=2),
-                "published",
-                "Bracketed tasks are unseen.",
-            )
-        if ours is None:
-            measured.info("Queue the runs to see ours here.")
-        else:
-            with measured:
-                st.subheader("Ours", anchor=False)
-                chart(
-                    figures.matrix_figure(ours, paper.TASKS, digits=2), "ours", "Seeds that you have run are averaged."
-                )
-            with gap:
-                st.subheader("Ours minus published", anchor=False)
-                how = "Sampling alone gives about ±2 points on 2,000 test images."
-                chart(comparisons.difference(ours - theirs.to_numpy(), paper.TASKS), "gap", how)
+        matrices(paper.published(number).to_numpy(), ours, found[0])
+        table_downloads(table, f"table{number}")
     if number in paper.CAVEATS:
         st.info(paper.CAVEATS[number], icon=":material/info:")
-    table_downloads(theirs, f"table{number}")
 
 
+st.title("The paper's tables", anchor=False)
+st.caption(paper.CITATION)
 with errors_shown(stop=True):
-    if button.button("Queue the runs behind it", type="primary", icon=":material/play_arrow:", width="stretch"):
-        with errors_shown(), progress_bar() as progress:
-            queue_missing(paper.configs_behind(number, data), progress)
-    live(active_runs, results)
+    which, where = st.columns(2)
+    with which:
+        number = state.select("Table", "table", {n: f"Table {n}: {title}" for n, title in paper.titles().items()}, 4)
+    with where:
+        data = data_picker("on", "clofai")
+    known = None
+    if not data:
+        st.info("Give the path of a folder or zip.")
+    else:
+        # Files can change, or be downloaded, between one set of runs and the next.
+        ended = [run.run.id for run in overviews() if run.state.status == "finished"]
+        known = work.needed("contents", (number, data, ended, is_downloaded()), partial(contents, number, data))
+    if known:
+        queue = partial(api.submit_sweep, paper.configs_behind(number, data))
+        if work.button(QUEUE, "queue", queue, of=(number, data), type="primary", icon=":material/play_arrow:"):
+            st.rerun()
+    live(api.active_runs, lambda: results(number, data, known))

@@ -1,6 +1,7 @@
 """Choose settings, press Start, and watch."""
 
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
@@ -17,7 +18,7 @@ from widgets.live import live
 from widgets.settings_form import choose_data, settings_form
 
 page("Train")
-PLAY = {"type": "primary", "icon": ":material/play_arrow:"}
+PLAY: dict[str, Any] = {"type": "primary", "icon": ":material/play_arrow:"}
 
 
 def welcome() -> None:
@@ -40,7 +41,8 @@ def welcome() -> None:
 def watch(run: Run) -> None:
     api.serve_queue()
     seen = overview(run, steps=True)
-    run_controls.status_line(seen, run_view.data_line(seen))
+    run_controls.status_line(seen)
+    run_view.about(seen)
     if not seen.history.probes:
         return
     run_view.metric_row(seen.history)
@@ -54,7 +56,9 @@ with st.sidebar, errors_shown():
     preset, values = settings_form()
     with top:
         start = partial(api.start, preset, **values)
-        if started := work.button("Start", "start", lambda progress: start(progress=progress), width="stretch", **PLAY):
+        if started := work.button(
+            "Start", "start", lambda progress: start(progress=progress), of=values, width="stretch", **PLAY
+        ):
             state.choose(run=started)
     if not is_downloaded() or work.busy("download"):
         label = "Download the paper's dataset"
@@ -71,7 +75,8 @@ with errors_shown(stop=True):
         st.stop()
     chosen = run_controls.run_picker(runs, label_shown=False)
     live(lambda: chosen.run.state().status in ACTIVE, lambda: watch(chosen.run), was_busy=chosen.state.status in ACTIVE)
-    for note in chosen.history.data.get("notes", []):
+    eager = dict.fromkeys(stage["eager"] for stage in chosen.history.stages if stage.get("eager"))
+    for note in [*chosen.history.data.get("notes", []), *eager]:
         st.caption(text(note))
     if skipped := chosen.history.data.get("skipped"):
         st.expander(f"Files left out: {len(skipped):,}").text("\n".join(skipped[:1000]))

@@ -1,5 +1,7 @@
 """Tests the paper's guess that the same parameters matter to every task."""
 
+from functools import partial
+
 import streamlit as st
 
 from clofai_core import api
@@ -7,10 +9,10 @@ from clofai_core.analysis import diagnosis_figures as figures
 from clofai_core.analysis.history import overview, overviews
 from clofai_core.runs.recorded import recorded_runs
 from clofai_core.runs.store import ACTIVE
+from widgets import run_view, work
 from widgets.chart import chart
-from widgets.frame import errors_shown, page, progress_bar
+from widgets.frame import page
 from widgets.run_controls import run_picker
-from widgets.run_view import data_line
 
 page("Why EWC fails")
 st.title("Why EWC fails", anchor=False)
@@ -21,12 +23,14 @@ st.write(
 own = [run for run in overviews() if len(run.history.stages) > 1 and run.state.status not in ACTIVE]
 recorded = [overview(run) for run in recorded_runs() if (run.folder / "diagnosis.json").exists()]
 run = run_picker([*recorded, *(run for run in own if run.history.stages[0]["fisher"])])
-st.caption(data_line(run))
+run_view.about(run)
 
 report = run.run.report("diagnosis")
-if not report and st.button("Examine this run", type="primary", help="It takes a few seconds a task."):
-    with errors_shown(), progress_bar() as progress:
-        report = api.diagnose(run.run, progress)
+if not report:
+    style = {"type": "primary", "help": "It takes a few seconds a task."}
+    report = work.button(
+        "Examine this run", f"diagnose-{run.run.id}", partial(api.diagnose, run.run), shared=True, **style
+    )
 if report:
     restored = (
         "This run froze its BatchNorm statistics after the first task, so putting them back changes nothing."

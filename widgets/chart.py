@@ -13,28 +13,28 @@ import streamlit.components.v1 as files
 from plotly.io.json import to_json_plotly
 
 from clofai_core.analysis.style import Figure
+from widgets.frame import script
 
 
 @st.cache_resource(show_spinner=False)
-def _component() -> tuple[Any, str]:
+def _library() -> str:
     # Declared only so that the server hands out the plotly.js of the installed package.
     library = files.declare_component("plotly", path=Path(plotly.__file__).parent / "package_data")
-    script = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
-    mount = st.components.v2.component("chart", html='<div class="chart"></div>', js=script, isolate_styles=False)
-    return mount, f"component/{library.name}/plotly.min.js"
+    return f"component/{library.name}/plotly.min.js"
+
+
+def _mount(data: dict[str, Any], **options: Any) -> None:
+    script("chart", '<div class="chart"></div>')(data=data | {"library": _library()}, **options)
 
 
 def chart(figure: Figure, key: str, how_to_read: str = "", *, of: str = "") -> None:
     """The zoom is kept until `of`, what the chart shows, changes."""
-    mount, library = _component()
     figure = figure | {"layout": figure["layout"] | {"uirevision": of or key}}
-    data = {"figure": to_json_plotly(figure), "library": library, "name": key}
-    mount(key=key, data=data, height=figure["layout"]["height"])
+    _mount({"figure": to_json_plotly(figure), "name": key}, key=key, height=figure["layout"]["height"])
     if how_to_read:
         st.caption(how_to_read)
 
 
 def load_plotly() -> None:
     """Have the browser load the library now, so that a first chart need not wait a second for it."""
-    mount, library = _component()
-    mount(key="plotly", data={"library": library})
+    _mount({}, key="plotly")

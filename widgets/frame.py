@@ -4,11 +4,14 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 from streamlit.runtime.pages_manager import PagesManager
 
+from clofai_core.analysis.history import readable
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Progress
 from widgets import state
@@ -21,7 +24,7 @@ _STYLE = """<style>
 [data-testid="stCaptionContainer"] {opacity: 0.8}
 [data-stale="true"] {opacity: 1 !important}
 [data-testid="stProgress"] * {transition: none}
-[class*="st-key-clock-"] {display: none}
+[class*="st-key-clock-"], .st-key-connection {display: none}
 </style>"""
 
 
@@ -32,11 +35,22 @@ def page(title: str) -> None:
     st.set_page_config(f"{title} · CLOFAI Lab", "🔍", layout="wide")
     st.html(_STYLE)
     state.enter(title)
+    script("connection")(key="connection")
+
+
+def script(name: str, html: str | None = None) -> Any:
+    """What mounts the component whose code is in this folder's `name`.js."""
+    return st.components.v2.component(name, html=html, js=_code(name), isolate_styles=False)
+
+
+@cache
+def _code(name: str) -> str:
+    return Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8")
 
 
 def text(users: object) -> str:
     """For places that read Markdown. The word joiner keeps links and :emoji: from being recognised."""
-    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(str(users).split()))
+    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(readable(users).split()))
     return re.sub(r"(?<=\\[:@])(?=\S)|(?<=www)(?=\\\.)", "\u2060", escaped)
 
 
@@ -85,6 +99,10 @@ def table_downloads(table: "pd.DataFrame", name: str) -> None:
                 type="tertiary",
                 icon=":material/download:",
             )
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def duration(seconds: float) -> str:

@@ -8,16 +8,15 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
 import streamlit as st
 from streamlit.runtime import get_instance
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from clofai_core.jobs.queue import serve_queue
-from clofai_core.runs.store import active_runs
-from widgets.frame import text
+from clofai_core import api
+from clofai_core.analysis.history import overview
+from clofai_core.analysis.labels import described
+from widgets.frame import counted, script, text
 
 ALLOWANCE = 0.06 * min(16, os.cpu_count() or 1)  # CPU seconds a second
 COST = {"here": 0.3, "elsewhere": 0.03}  # CPU seconds a refresh, by where the browser runs
@@ -43,7 +42,7 @@ def live(
             st.rerun()
         draw()
         if was_busy:
-            _clock()(
+            script("live")(
                 key=f"clock-{name.encode().hex()}",
                 data={"pause": _pause(), "inUse": IN_USE_SECONDS, "drawn": time.time()},
             )
@@ -53,16 +52,16 @@ def live(
 
 def queue_line() -> None:
     """How far the queued runs have got, with a way to stop them."""
-    if not (busy := active_runs()):
+    if not (busy := api.active_runs()):
         return
-    serve_queue()
-    now = next((run for run, state in busy.items() if state.status == "running"), list(busy)[-1])
+    api.serve_queue()
+    runs = [overview(run) for run in busy]
+    now = next((place for place, run in enumerate(runs) if run.state.status == "running"), -1)
     bar, button = st.columns([6, 1], vertical_alignment="center")
-    count = f"{len(busy)} run{'s' * (len(busy) > 1)} to go"
-    bar.progress(busy[now].fraction, text(f"{count} · {now.config.strategy} · {busy[now].message}"))
+    facts = f"{counted(len(runs), 'run')} to go · {described(runs)[now]} · {runs[now].state.message}"
+    bar.progress(runs[now].state.fraction, text(facts))
     if button.button("Stop all", width="stretch"):
-        for run in sorted(busy, key=lambda run: busy[run].status):  # the queued first, so that none starts
-            run.stop()
+        api.stop_all()
 
 
 def _pause() -> int:
@@ -76,9 +75,3 @@ def _pause() -> int:
         pause = 1 + int(sum(cost for _, cost in _watchers.values()) / ALLOWANCE)
         _watchers[me] = now + 1.5 * pause + 2, own
     return pause
-
-
-@st.cache_resource(show_spinner=False)
-def _clock() -> Any:
-    script = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
-    return st.components.v2.component("clock", js=script, isolate_styles=False)

@@ -1,19 +1,21 @@
 """Picking a run, and what can be done to it: stop, resume, study, export."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import streamlit as st
 
 from clofai_core import api
-from clofai_core.analysis import figures
-from clofai_core.analysis.export import FORMATS, command, export
-from clofai_core.analysis.history import Overview
-from clofai_core.jobs.queue import enqueue
+from clofai_core.analysis import figures, labels
+from clofai_core.analysis.export import FORMATS, command
+from clofai_core.analysis.history import Overview, readable
+from clofai_core.background import cause_of
+from clofai_core.progress import Progress
 from clofai_core.runs.store import ACTIVE, RESUMABLE
-from widgets import state
+from widgets import state, work
 from widgets.chart import chart
-from widgets.frame import duration, errors_shown, progress_bar, text, typed_path
+from widgets.frame import duration, text
 
 
 def run_picker(runs: Sequence[Overview], *, label_shown: bool = True) -> Overview:
@@ -23,66 +25,92 @@ def run_picker(runs: Sequence[Overview], *, label_shown: bool = True) -> Overvie
     if (wanted := state.chosen("run")) not in by_id:
         if wanted:
             st.warning(f"Run {text(wanted)} is not available here, so another is shown.")
-        state.choose(run=runs[0].run.id)
-    titles = {run_id: run.title for run_id, run in by_id.items()}
+        state.settle({"run": runs[0].run.id})
+    titles = labels.titles(runs)
     return by_id[state.select("Run", "run", titles, label_visibility="visible" if label_shown else "collapsed")]
 
 
-def status_line(run: Overview, about: str) -> None:
-    state, history = run.state, run.history
+def status_line(run: Overview) -> None:
+    status, message, history = run.state.status, run.state.message, run.history
     bar, button = st.columns([7, 1], vertical_alignment="center")
     done = f"{len(history.stages)} of {len(history.tasks)} tasks" if history.tasks else "no task"
-    if state.status in ACTIVE:
-        facts = [state.message or state.status.capitalize()]
+    if status in ACTIVE:
+        facts = [message or status.capitalize()]
         if history.steps:
             facts.append(f"step {history.steps[-1]['step']:,} · loss {history.steps[-1]['loss']:.3f}")
         if (left := history.seconds_left) is not None:
             facts.append(f"about {duration(left)} left")
-        bar.progress(state.fraction, f"{text(' · '.join(facts))} &emsp; {about}")
-        button.button("Stop", on_click=run.run.stop, icon=":material/stop:", width="stretch")
-    elif state.status == "finished":
-        bar.progress(1.0, f"Finished {done} in {duration(history.metrics.get('seconds', 0))} &emsp; {about}")
-    elif state.status in ("failed", "damaged"):
-        bar.error(text(state.message if state.status == "damaged" else f"Failed: {state.message}"))
+        bar.progress(run.state.fraction, text(" · ".join(facts)))
+        if button.button("Stop", key=f"stop-{run.run.id}", icon=":material/stop:", width="stretch"):
+            api.stop(run.run)
+    elif status == "finished":
+        bar.progress(1.0, f"Finished {done} in {duration(history.metrics.get('seconds', 0))}")
+    elif status in ("failed", "damaged"):
+        bar.error(text(message if status == "damaged" else f"Failed: {message}"))
     else:
-        resuming = "Resuming goes on from there."
-        bar.warning(f"{state.status.capitalize()} with {done} finished. {text(state.message)} {resuming} {about}")
-    if state.status in RESUMABLE and button.button("Resume", icon=":material/resume:", width="stretch"):
-        with errors_shown():
-            enqueue(run.run)
-            st.rerun()
+        bar.warning(f"{status.capitalize()} with {done} finished. {text(message)} Resuming goes on from there.")
+    name = f"resume-{run.run.id}"
+    if status in RESUMABLE and button.button("Resume", key=name, icon=":material/resume:", width="stretch"):
+        work.start(name, lambda progress: api.submit_resume(run.run, progress=progress))
+    if status in RESUMABLE and work.watch(name) is not None:
+        work.forget(name)
+        st.rerun()
 
 
 def robustness_panel(run: Overview) -> None:
     st.subheader("Robustness", anchor=False)
-    report = run.run.report("robustness")
-    if not report and st.button("Test under JPEG, rescaling, blur and noise"):
-        with errors_shown(), progress_bar() as progress:
-            report = api.robustness(run.run, progress)
+    if not (report := run.run.report("robustness")):
+        label, name = "Test under JPEG, rescaling, blur and noise", f"robustness-{run.run.id}-{len(run.history.stages)}"
+        report = work.button(label, name, partial(api.robustness, run.run), shared=True)
     if report:
-        chart(figures.robustness(report), "robustness", figures.HOW_TO_READ["robustness"])
+        chart(figures.robustness(report), "robustness", figures.HOW_TO_READ["robustness"], of=run.run.id)
 
 
 def continuation_panel(run: Overview) -> None:
     with st.expander("Go on to new tasks"):
-        help = "The same benchmark with tasks appended (see the Data page). Learned tasks are not trained again."
-        data = st.text_input("Benchmark", run.config.data, help=help, key=f"more-{run.run.id}")
-        if st.button("Learn the new tasks"):
-            with errors_shown(), progress_bar() as progress:
-                with run.run.claimed():
-                    more = api.has_more(run.run, typed_path(data), progress=progress)
-                if more:
-                    enqueue(run.run)
-                    st.rerun()
-                st.info("This run has learned every task of that benchmark.")
+        help = (
+            "The same benchmark, perhaps with tasks appended on the Data page. The run goes on to every task of it "
+            "that it has not learned."
+        )
+        typed = state.typed("Benchmark", f"more-{run.run.id}", own := readable(run.config.data), help=help)
+        data = None if typed == own else typed
+
+        def go_on(progress: Progress) -> bool:
+            return api.submit_resume(run.run, data=data, all_tasks=True, progress=progress)
+
+        more = work.button("Learn the new tasks", f"more-{run.run.id}-{len(run.history.stages)}", go_on, of=data)
+        if more:
+            st.rerun()
+        elif more is not None:
+            st.info("This run has learned every task of that benchmark.")
 
 
 def export_panel(run: Overview) -> None:
     st.subheader("Export", anchor=False)
-    with st.container(horizontal=True):
-        for kind, form in FORMATS.items():
-            if kind != "command":
-                name = f"{run.run.id}{form.suffix}"
-                make = partial(export, run.run, kind)
-                st.download_button(form.title, make, name, on_click="ignore", icon=":material/download:")
-    st.code(command(run.config), "bash", wrap_lines=True)
+    buttons = st.container(horizontal=True)
+    for kind, form in FORMATS.items():
+        if kind != "command":
+            with buttons:
+                error = _download(form.title, f"{run.run.id}{form.suffix}", partial(api.export, run.run, kind))
+            if error:
+                st.error(text(error), icon=":material/error:")
+    st.code(readable(command(run.config)), "bash", wrap_lines=True)
+
+
+def _download(label: str, name: str, make: Callable[[], bytes]) -> str:
+    """A button whose file is made when it is clicked. Gives the cause of a failure, which Streamlit hides."""
+    tried, causes = st.session_state.setdefault(f"download:{name}", (threading.Event(), []))
+
+    def attempt() -> bytes:
+        try:
+            return make()
+        except Exception as error:
+            causes.append(cause_of(error))
+            raise
+        finally:
+            tried.set()
+
+    if st.download_button(label, attempt, name, key=f"download-{name}", icon=":material/download:"):
+        tried.wait(2)
+        tried.clear()
+    return causes.pop() if causes else ""

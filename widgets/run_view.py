@@ -1,17 +1,25 @@
 """One run, drawn from its events, whether it is live, finished or recorded."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from clofai_core.analysis import figures
 from clofai_core.analysis.figures import HOW_TO_READ
 from clofai_core.analysis.history import History, Overview
-from clofai_core.analysis.metrics import METRICS
+from clofai_core.analysis.labels import settings_line
+from clofai_core.analysis.metrics import METRICS, with_unit
+from clofai_core.data.published import is_published
+from clofai_core.runs.config import SETTINGS
 from clofai_core.runs.recorded import RECORDED
+from widgets import state
 from widgets.chart import chart
 from widgets.frame import table_downloads, text
+from widgets.settings_form import setting_widget
+from widgets.tables import number_columns
 
 HEADLINE = ("accuracy", "forgetting", "backward_transfer", "forward_transfer", "real_recall", "fake_recall")
-IN_POINTS = ("forgetting", "backward_transfer", "forward_transfer")
+TOP = replace(SETTINGS["fisher_top"], key="top", label="Top parameters", help="At most as many as the run followed.")
 
 
 def data_line(run: Overview) -> str:
@@ -19,18 +27,34 @@ def data_line(run: Overview) -> str:
     data = run.history.data
     if not data:
         return ""
-    kinds = {"demo": ":orange-badge[Demo data, not the paper's]", "clofai": ":green-badge[The published dataset]"}
-    badge = kinds.get(run.config.data, ":gray-badge[Not the paper's data]")
+    badge = (
+        ":orange-badge[Demo data, not the paper's]"
+        if run.config.data == "demo"
+        else ":gray-badge[Not the paper's data]"
+    )
+    if is_published(run.config.data, data["notes"]):
+        badge = ":green-badge[The published dataset]"
     if run.run.folder.parent == RECORDED:
         badge = f":violet-badge[Recorded, not run here] {badge}"
     return f"{badge} {text(data['name'])} · {text(data['fingerprint'])} · {text(run.history.device)}"
 
 
+def about(run: Overview) -> None:
+    """A run's data and settings, and whether its labels can be told without looking at the pictures."""
+    st.caption(f"{data_line(run)} &ensp; {text(settings_line(run))}".strip().removeprefix("&ensp;"))
+    if shortcut := run.history.data.get("shortcut"):
+        alone = f"That alone gets {with_unit('accuracy', shortcut['accuracy'])} of the test images right."
+        st.warning(text(f"{shortcut['cause']} {alone}"), icon=":material/warning:")
+
+
 def metric_row(history: History, keys: tuple[str, ...] = HEADLINE) -> None:
-    for column, key in zip(st.columns(len(keys)), keys, strict=True):
-        value = history.metrics.get(key)
-        shown = "–" if value is None else f"{100 * value:.1f}" + (" pts" if key in IN_POINTS else "%")
-        column.metric(METRICS[key][0], shown, help=METRICS[key][1])
+    shown = []
+    for key in keys:
+        shown.append((*METRICS[key], with_unit(key, history.metrics[key]) if key in history.metrics else "–"))
+        if key == "accuracy" and (shortcut := history.data.get("shortcut")):
+            shown.append(("Shortcut alone", text(shortcut["cause"]), with_unit(key, shortcut["accuracy"])))
+    for column, (title, help, value) in zip(st.columns(len(shown)), shown, strict=True):
+        column.metric(title, value, help=help)
 
 
 def main_charts(run: Overview) -> None:
@@ -53,18 +77,19 @@ def fisher_panel(run: Overview) -> None:
         st.info("This strategy solves for its head from statistics. No weights drift, so there is no Fisher table.")
         return
     which, count = st.columns(2)
-    tasks = history.tasks
-    stage = which.selectbox("Important to", range(len(tasks)), format_func=tasks.__getitem__, key="fisher-task")
-    rows = count.number_input("Top parameters", 1, run.config.fisher_top, min(10, run.config.fisher_top))
+    with which:
+        stage = history.tasks.index(state.select("Important to", "important_to", history.tasks))
+    with count:
+        rows = setting_widget(TOP, 10)
     if stage >= len(history.stages):
         st.caption("That task has not been learned yet.")
+    if stage >= len(history.stages) or not isinstance(rows, int):
         return
     table = fisher_table(history, stage).head(rows)
-    formats = {"Fisher": "%.3g", "Then": "%.4f", "Now": "%.4f", "Change": "%+.4f", "Change %": "%+.1f"}
     large = "background-color: rgba(230, 159, 0, 0.3); font-weight: bold"
     st.dataframe(
         table.style.apply(lambda row: [large if row["Note"] == "large" else ""] * len(row), axis=1),
-        column_config={name: st.column_config.NumberColumn(format=form) for name, form in formats.items()},
+        column_config=number_columns(table),
         placeholder="–",
         key="fisher-table",
     )

@@ -24,9 +24,10 @@ def enter(page: str) -> None:
     by_address = _by_history() or (arrived and bool(st.query_params))
     if by_address:
         session[f"choices:{page}"] = st.query_params.to_dict()
+        _latest().update(_choices())
     if arrived or by_address:
-        session["to-follow"] = {} if by_address else dict(session.get("followed", {}))
-    choose()
+        session["to-follow"] = {} if by_address else dict(_latest())
+    settle({})
 
 
 def chosen(name: str, default: str = "") -> str:
@@ -35,8 +36,15 @@ def chosen(name: str, default: str = "") -> str:
 
 def choose(changes: Mapping[str, object] | None = None, /, **more: object) -> None:
     """Change choices, as one step of the browser's history; None resets one. Call it before their widgets are drawn."""
+    changes = {**(changes or {}), **more}
+    _latest().update({name: str(value) for name, value in changes.items() if value is not None})
+    settle(changes)
+
+
+def settle(changes: Mapping[str, object]) -> None:
+    """As `choose`, for what the page and not the user decides, which no other page takes up."""
     choices = _choices()
-    for name, value in {**(changes or {}), **more}.items():
+    for name, value in changes.items():
         if value is None:
             choices.pop(name, None)
         else:
@@ -46,12 +54,10 @@ def choose(changes: Mapping[str, object] | None = None, /, **more: object) -> No
 
 
 def follow(name: str, fits: Callable[[str], bool] = bool) -> None:
-    """Carry a choice between the pages that call this. A page reached from the menu takes it up, if it fits there."""
+    """On a page reached from the menu, take up what the user last chose under this name anywhere, if it fits here."""
     carried = st.session_state["to-follow"].pop(name, None)
     if carried is not None and fits(carried):
-        choose({name: carried})
-    if name in _choices():
-        st.session_state.setdefault("followed", {})[name] = chosen(name)
+        settle({name: carried})
 
 
 def bind(name: str, value: object, changed: Callable[[Any], None], look: object = None) -> dict[str, Any]:
@@ -87,7 +93,7 @@ def select(
     if value is None:
         value = first
         choose({name: None})
-    bound = bind(name, value, lambda new: choose(dict.fromkeys(resets) | {name: new}), titles[value])
+    bound = bind(name, value, lambda new: choose(dict.fromkeys(resets) | {name: new}), list(titles.values()))
     (widget or st.selectbox)(label, list(titles), format_func=lambda o: titles.get(o, str(o)), **bound, **style)
     return value
 
@@ -155,6 +161,10 @@ def _by_history() -> bool:
 def _unless_by_history(changed: Callable[[], None]) -> Callable[[], None]:
     """Back and Forward win over a change that comes with them, such as a field that was still being typed in."""
     return lambda: None if _by_history() else changed()
+
+
+def _latest() -> dict[str, str]:
+    return st.session_state.setdefault("latest-choices", {})
 
 
 def _choices() -> dict[str, str]:

@@ -4,6 +4,7 @@ Work is known by a name. It belongs to the tab, or if `shared` to the server, so
 It must not call Streamlit, and stops when it next reports progress.
 """
 
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from widgets.live import live
 
 Result = TypeVar("Result")
 AT_ONCE = 0.5  # seconds within which work is waited for, and shows no progress bar
+DOUBLE_CLICK = 2  # seconds
 
 _shared: dict[str, Background] = {}
 
@@ -67,9 +69,19 @@ def watch(name: str, beside: Callable[[], object] = lambda: None, *, stopped: st
     return job.result
 
 
-def button(label: str, name: str, work: Callable[[Progress], Result], *, shared: bool = False, **style: Any) -> Any:
-    """A button that starts the work, with `watch` under it. Gives the result once, when the work has ended."""
-    if st.button(label, key=f"start-{name}", **style):
+def button(
+    label: str, name: str, work: Callable[[Progress], object], *, of: object = None, shared: bool = False, **style: Any
+) -> Any:
+    """A button that starts the work, with `watch` under it. Gives the result once, when the work has ended.
+
+    An error is shown until `of`, what the work was given, changes.
+    """
+    job = _find(name)
+    if job and job.error and st.session_state.get(f"of:{name}", of) != of:
+        forget(name)
+    just_done = job and job.result is not None and time.monotonic() - job.began < DOUBLE_CLICK
+    if st.button(label, key=f"start-{name}", **style) and not just_done:
+        st.session_state[f"of:{name}"] = of
         start(name, work, shared=shared)
     if (result := watch(name)) is not None:
         forget(name)

@@ -1,0 +1,26 @@
+"""Tables on a page, each with downloads of just what it shows."""
+
+from typing import TYPE_CHECKING, Any
+
+import streamlit as st
+
+from widgets.frame import table_downloads, text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def number_columns(table: "pd.DataFrame") -> dict[str, Any]:
+    """The `column_config` with which `st.dataframe` shows the table's own formats."""
+    from clofai_core.analysis.tables import formats_of
+
+    return {name: st.column_config.NumberColumn(format=form) for name, form in formats_of(table).items()}
+
+
+def wrapped_table(table: "pd.DataFrame", name: str) -> None:
+    """Long text takes more lines, where `st.dataframe` would cut it off."""
+    from clofai_core.analysis.tables import as_text
+
+    shown = as_text(table).reset_index()
+    st.table(shown.map(text).rename(columns=text), border="horizontal", hide_index=True)
+    table_downloads(table, name)
