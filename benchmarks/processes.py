@@ -48,11 +48,12 @@ def chromium() -> Iterator[Any]:
 
 
 @contextmanager
-def dashboard() -> Iterator[tuple[str, psutil.Popen]]:
+def dashboard(port: int = 0) -> Iterator[tuple[str, psutil.Popen]]:
     """The address of a server started as a user starts it, and its process."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    if not port:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
     server = psutil.Popen([*CLOFAI, "--no-browser", f"--port={port}"], stdout=subprocess.DEVNULL)
     try:
         while server.poll() is None:

@@ -19,7 +19,8 @@ from widgets.frame import errors_shown, text
 OTHER = "A folder or zip…"
 GRADIENT_ONLY = ("epochs", "batch_size", "learning_rate", "batch_norm", "eval_every", "fisher_images", "fisher_top")
 WATCHING = ("eval_every", "eval_images", "fisher_images", "fisher_top", "device", "cuda_graphs")
-IMAGES = ("tasks", "image_size", "image_fit", "split_seed")
+IMAGES = ("tasks", "image_size", "image_fit", "layout", "split_seed")
+OF_THE_DATA = ("data", "image_size", "image_fit", "layout")  # shared with the Data page, and kept by a change of preset
 
 
 def setting_widget(setting: Setting, default: Any, name: str = "") -> Value:
@@ -60,13 +61,17 @@ def settings_form() -> tuple[str | None, dict[str, Any]]:
     """A preset, and the settings shown under it. Combinations that make no sense are not offered."""
     titles = {"paper": "The paper's recipe", **{name: preset.title for name, preset in PRESETS.items()}}
     known = strategies()
-    filled = {*SETTINGS, "other_model", *(setting.key for it in known.values() for setting in it.settings)} - {"data"}
+    filled = {*SETTINGS, "other_model", *(setting.key for it in known.values() for setting in it.settings)} - {
+        *OF_THE_DATA
+    }
     help = "Fills in the settings below, which you can then change."
     preset = state.select("Preset", "preset", titles, "demo", resets=filled, help=help)
     base: Mapping[str, Value] = PRESETS[preset].settings if preset in PRESETS else {}
     values: dict[str, Any] = {"data": data_picker()}
 
     def ask(setting: Setting) -> None:
+        if setting.key in OF_THE_DATA:
+            state.follow(setting.key)
         values[setting.key] = setting_widget(setting, base.get(setting.key, setting.default))
 
     titles = {name: it.title for name, it in known.items()}
@@ -92,7 +97,7 @@ def settings_form() -> tuple[str | None, dict[str, Any]]:
     for title, keys in (("Training", training), ("Tasks and images", IMAGES), ("Watching and device", WATCHING)):
         with st.expander(title):
             for key in keys:
-                if key not in hidden:
+                if key in SETTINGS and key not in hidden:
                     ask(SETTINGS[key])
     return preset if preset in PRESETS else None, values
 

@@ -23,8 +23,8 @@ def enter(page: str) -> None:
     arrived, session["page"] = session.get("page") != page, page
     by_address = _by_history() or (arrived and bool(st.query_params))
     if by_address:
+        _latest().update(dict.fromkeys(_choices()) | st.query_params.to_dict())
         session[f"choices:{page}"] = st.query_params.to_dict()
-        _latest().update(_choices())
     if arrived or by_address:
         session["to-follow"] = {} if by_address else dict(_latest())
     settle({})
@@ -37,7 +37,7 @@ def chosen(name: str, default: str = "") -> str:
 def choose(changes: Mapping[str, object] | None = None, /, **more: object) -> None:
     """Change choices, as one step of the browser's history; None resets one. Call it before their widgets are drawn."""
     changes = {**(changes or {}), **more}
-    _latest().update({name: str(value) for name, value in changes.items() if value is not None})
+    _latest().update({name: None if value is None else str(value) for name, value in changes.items()})
     settle(changes)
 
 
@@ -55,8 +55,8 @@ def settle(changes: Mapping[str, object]) -> None:
 
 def follow(name: str, fits: Callable[[str], bool] = bool) -> None:
     """On a page reached from the menu, take up what the user last chose under this name anywhere, if it fits here."""
-    carried = st.session_state["to-follow"].pop(name, None)
-    if carried is not None and fits(carried):
+    waiting = st.session_state["to-follow"]
+    if name in waiting and ((carried := waiting.pop(name)) is None or fits(carried)):
         settle({name: carried})
 
 
@@ -92,7 +92,7 @@ def select(
     value = {str(option): option for option in titles}.get(chosen(name, str(first)))
     if value is None:
         value = first
-        choose({name: None})
+        settle({name: None})
     bound = bind(name, value, lambda new: choose(dict.fromkeys(resets) | {name: new}), list(titles.values()))
     (widget or st.selectbox)(label, list(titles), format_func=lambda o: titles.get(o, str(o)), **bound, **style)
     return value
@@ -106,7 +106,7 @@ def tabs(label: str, name: str, options: Iterable[Option] | Mapping[Option, str]
 def several(label: str, name: str, titles: Mapping[str, str], **style: Any) -> list[str]:
     """Any of the keys of `titles`, none of which may hold a comma."""
     value = [key for key in listed(name) if key in titles][: style.get("max_selections")]
-    choose({name: ",".join(value) or None})
+    settle({name: ",".join(value) or None})
     bound = bind(name, value, lambda new: choose({name: ",".join(new) or None}), [titles[key] for key in value])
     st.multiselect(label, list(titles), format_func=lambda key: titles.get(key, key), **bound, **style)
     return value
@@ -130,7 +130,7 @@ def ticked(table: "pd.DataFrame", name: str, **style: Any) -> list[str]:
     """A table whose rows can be ticked, known by its index. A row that leaves the table loses its tick."""
     ids = [str(label) for label in table.index]
     value = [label for label in listed(name) if label in ids]
-    choose({name: ",".join(value) or None})
+    settle({name: ",".join(value) or None})
     rows = sorted(map(ids.index, value))
     session = st.session_state
     # The browser knows a tick by its row's position, and goes on sending ticks that the server has overruled.
@@ -163,7 +163,7 @@ def _unless_by_history(changed: Callable[[], None]) -> Callable[[], None]:
     return lambda: None if _by_history() else changed()
 
 
-def _latest() -> dict[str, str]:
+def _latest() -> dict[str, str | None]:
     return st.session_state.setdefault("latest-choices", {})
 
 

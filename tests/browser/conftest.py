@@ -1,9 +1,12 @@
 import os
+import shutil
+from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect
 
 from benchmarks.processes import chromium, dashboard, find_chromium
+from clofai_core.runs.store import list_runs
 
 expect.set_options(timeout=60_000)
 
@@ -16,10 +19,38 @@ def browser():
         yield browser
 
 
+@pytest.fixture(scope="session")
+def shared_server(browser, tmp_path_factory):
+    """Tests that use this fixture share one server and its warm worker. Its home is emptied after each."""
+    folder = tmp_path_factory.mktemp("served") / "home"
+    with ExitStack() as running:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("CLOFAI_HOME", str(folder))
+            served = running.enter_context(dashboard())
+        yield folder, served
+
+
+@pytest.fixture(autouse=True)
+def home(home, request, monkeypatch):
+    if "shared_server" not in request.fixturenames:
+        yield home
+        return
+    folder = request.getfixturevalue("shared_server")[0]
+    monkeypatch.setenv("CLOFAI_HOME", str(folder))
+    yield folder
+    for run in list_runs():
+        run.delete()
+    for made in ("benchmarks", "strategies"):
+        shutil.rmtree(folder / made, ignore_errors=True)
+
+
 @pytest.fixture
-def server(browser, home):
-    with dashboard() as (address, process):
-        yield address, process
+def server(browser, home, request):
+    if "shared_server" in request.fixturenames:
+        yield request.getfixturevalue("shared_server")[1]
+    else:
+        with dashboard() as served:
+            yield served
 
 
 @pytest.fixture

@@ -26,3 +26,17 @@ def chart(page, key):
 
 def click(page, name):
     page.get_by_role("button", name=name).first.click()
+
+
+def tick(page, row):
+    """The grid is a canvas, so a row is found by its place."""
+    expect(page.get_by_test_id("stDataFrame").locator("tbody tr").first).to_be_attached()
+    box = page.get_by_test_id("stDataFrame").bounding_box()
+    height = (box["height"] - 38) / page.get_by_test_id("stDataFrame").locator("tbody tr").count()
+    page.mouse.move(box["x"] + 16, box["y"] + 37 + height * (row + 0.5), steps=3)
+    page.mouse.down()
+    page.mouse.up()
+
+
+def ticked(page):
+    return page.locator("[role=row][aria-selected=true]")

@@ -42,6 +42,7 @@ def test_a_killed_server_loses_nothing(browser, quick, stored_runs, seed):
     assert victim.weights(2).read_bytes() == whole.weights(2).read_bytes()
 
 
+@pytest.mark.usefixtures("shared_server")
 def test_two_tabs_and_the_command_start_stop_and_delete_at_once(page, quick):
     other = page.context.new_page()
     options = [f"--set={key}={value}" for key, value in (quick | {"epochs": 10_000}).items()]
@@ -111,6 +112,7 @@ def test_damaged_runs_and_a_broken_strategy_break_no_page(page, run, home):
         expect(page.get_by_text(f"Run x{number} is damaged")).to_be_visible()
 
 
+@pytest.mark.usefixtures("shared_server")
 def test_a_hidden_tab_rests_and_catches_up(page, quick):
     run = create_run(make_config(**quick))
     hide = "hidden => Object.defineProperty(document, 'hidden', {value: hidden, configurable: true})"

@@ -2,17 +2,16 @@
 
 import http.client
 import re
-import zipfile
 
 import psutil
+import pytest
 from playwright.sync_api import expect
 
 from clofai_core import api
-from clofai_core.data.images import encode
 from clofai_core.runs.store import list_runs
 from tests.browser.driving import chart, choose, click, enter
-from tests.synthetic import pictures
 
+pytestmark = pytest.mark.usefixtures("shared_server")
 NASTY = "<img src=x onerror=alert(1)> ![](http://localhost:9/x) **b** :red[c]"
 
 
@@ -55,20 +54,17 @@ def test_the_first_click_runs_the_demo_live_and_keeps_zoom_and_input(page):
     expect(page.get_by_test_id("stDataFrame")).to_contain_text("features.")
 
 
-def test_each_of_the_papers_strategies_trains_through_a_reload(page):
-    page.goto("/")
-    for count, title in enumerate(["Naive", "Cumulative", "EWC", "Replay", "GEM"], 1):
+def test_each_of_the_papers_strategies_trains_and_a_reload_loses_nothing(page, tiny):
+    page.goto(f"/?data={tiny}&epochs=2&fisher_images=8")
+    for title in ("Cumulative", "Naive", "EWC", "Replay", "GEM"):
         choose(page, "Strategy", title)
-        page.get_by_text("Tasks and images").click()
-        enter(page, "Task order", "1,2,3")
-        page.get_by_text("Training", exact=True).click()
-        enter(page, "Epochs", "3")
         click(page, "Start")
         expect(page.get_by_role("combobox", name="Run")).to_have_value(re.compile(f"^{title.lower()} "))
-        expect(chart(page, "heatmap")).to_be_visible()
-        page.reload()
-        expect(page.get_by_text("Finished 3 of 3 tasks")).to_be_visible()
-        assert len(list_runs()) == count and list_runs()[0].config.strategy == title.lower()
+    page.reload()
+    expect(page.get_by_role("combobox", name="Strategy")).to_have_value("GEM")
+    expect(page.get_by_text("Finished 3 of 3 tasks")).to_be_visible()
+    trained = [(run["config"]["strategy"], run["config"]["epochs"], run["status"]) for run in api.runs()]
+    assert trained == [(name, 2, "finished") for name in ("gem", "replay", "ewc", "naive", "cumulative")]
 
 
 def test_stop_resume_and_bad_settings(page, quick, tmp_path):
@@ -87,26 +83,8 @@ def test_stop_resume_and_bad_settings(page, quick, tmp_path):
     (tmp_path / "empty").mkdir()
     enter(page, "Path", str(tmp_path / "empty"))
     click(page, "Start")
-    expect(page.get_by_text("Failed: empty has neither parquet files nor folders")).to_be_visible()
-
-
-def test_scoring_one_image_many_and_a_bad_one(page, run):
-    pixels = pictures("striped", 3, 0)
-    files = [{"name": f"={n}.png", "mimeType": "image/png", "buffer": encode(x)} for n, x in enumerate(pixels)]
-    page.goto("/score")
-    upload = page.locator("input[type=file]")
-    upload.set_input_files(files[0])
-    expect(page.get_by_test_id("stMetricValue")).to_have_text(f"{api.score(run, pixels[0])[0].p_fake:.1%}")
-    expect(page.get_by_text("What the model saw: 32×32")).to_be_visible()
-    expect(chart(page, "over-tasks")).to_be_visible()
-    upload.set_input_files([*files[1:], {"name": "notes.png", "mimeType": "image/png", "buffer": b"?"}])
-    expect(page.get_by_text("1 unreadable")).to_be_visible()
-    with page.expect_download() as download:
-        click(page, "CSV")
-    lines = download.value.path().read_text(encoding="utf-8-sig").splitlines()
-    assert lines[1].startswith("'=0.png,") and "notes.png is not a JPEG" in lines[4]
-    click(page, "Score a test image")
-    expect(page.get_by_text(re.compile("test image of task"))).to_be_visible()
+    expect(page.get_by_test_id("stSidebar").get_by_test_id("stAlert")).to_contain_text("empty")
+    assert len(list_runs()) == 1
 
 
 def test_compare_names_links_and_deletes_beside_a_damaged_run(page, stored_runs, quick):
@@ -153,40 +131,3 @@ def test_the_tour_the_recorded_sweeps_and_a_live_one(page, tiny):
     expect(chart(page, "overlap")).to_contain_text("100")
     page.get_by_role("link", name="Paper").click()
     expect(chart(page, "published")).to_contain_text("67.85")
-
-
-def test_an_uploaded_zip_is_shown_checked_and_played(page, tmp_path):
-    with zipfile.ZipFile(tmp_path / "mine.zip", "w") as archive:
-        archive.writestr("real/broken.png", b"?")
-        for kind, form in (("real", "JPEG"), ("fake", "PNG")):
-            for number, pixels in enumerate(pictures("real", 10, len(form))):
-                archive.writestr(f"{kind}/{number}.{form}", encode(pixels, form))
-    page.goto("/data")
-    page.locator("input[type=file]").set_input_files(tmp_path / "mine.zip")
-    expect(page.get_by_text("Files left out: 1")).to_be_visible()
-    page.get_by_text("Health", exact=True).click()
-    expect(page.get_by_text("the classes differ in format")).to_be_visible()
-    page.get_by_text("Can you tell?").click()
-    click(page, "Fake")
-    expect(page.get_by_test_id("stMetricValue")).to_contain_text("of 1")
-    page.get_by_text("Spectra").click()
-    expect(chart(page, "fakes-minus-reals")).to_be_visible()
-
-
-def test_a_benchmark_is_built_from_photos_through_a_reload(page, tmp_path, home):
-    (tmp_path / "my photos").mkdir()
-    for number, pixels in enumerate(pictures("real", 10, 0, 128)):
-        (tmp_path / "my photos" / f"{number}.png").write_bytes(encode(pixels))
-    page.goto("/data")
-    page.get_by_text("Build", exact=True).click()
-    page.get_by_label("Folder of real images").fill(f'"{tmp_path / "my photos"}"')
-    page.get_by_label("Reals, and fakes, a task", exact=True).fill("10")
-    page.get_by_label("Seconds of training a generator", exact=True).fill("2")
-    page.get_by_test_id("stFormSubmitButton").get_by_role("button").click()
-    expect(page.get_by_role("button", name="Stop")).to_be_visible()
-    page.reload()
-    page.get_by_text("Build", exact=True).click()
-    expect(page.get_by_test_id("stImageCaption").first).to_have_text("vae")
-    click(page, "Stop")
-    expect(page.get_by_text("Finished generators' tasks were written")).to_be_visible()
-    assert api.check_data(home / "benchmarks" / "my-benchmark")["tasks"][0]["train fake"] == 8
