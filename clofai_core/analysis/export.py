@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clofai_core.analysis.history import Overview, overview
-from clofai_core.analysis.metrics import METRICS
+from clofai_core.analysis.metrics import METRICS, with_unit
 from clofai_core.atomic import creating
 from clofai_core.errors import ClofaiError
 from clofai_core.runs.bundle import pack
 from clofai_core.runs.config import Config
+from clofai_core.runs.origin import origin_of
 from clofai_core.runs.store import Run
 from clofai_core.settings import match_name
 
@@ -79,27 +80,35 @@ def _figure_files(run: Overview) -> bytes:
 
 def _report(run: Overview) -> bytes:
     from clofai_core.analysis.figures import HOW_TO_READ
-    from clofai_core.analysis.tables import accuracy_table, fisher_table
+    from clofai_core.analysis.tables import MATRIX_NOTE, accuracy_table, as_text, fisher_table
 
     history, escape = run.history, html.escape
-    metrics = [(METRICS[key][0], 100 * value) for key, value in history.metrics.items() if key in METRICS]
+    shown = {METRICS[key][0]: with_unit(key, value) for key, value in history.metrics.items() if key in METRICS}
     parts = [
         f"<!doctype html><meta charset=utf-8><title>{escape(run.title)}</title>",
         "<style>body{font-family:sans-serif;max-width:60em;margin:2em auto}td,th{padding:.2em .8em}"
-        "pre{white-space:pre-wrap}</style>",
+        "td+td,th+td{text-align:right}pre{white-space:pre-wrap}</style>",
         f"<h1>{escape(run.title)}</h1><p>{escape(run.notes)}</p>",
         f"<p>Data: {escape(history.data['name'])}, fingerprint {escape(history.data['fingerprint'])}. "
-        f"Device: {escape(history.device)}. Status: {escape(run.state.status)}.</p>",
+        f"Device: {escape(history.device)}. "
+        f"Status: {escape(run.state.status)}, with {len(history.stages)} of {len(history.tasks)} tasks learned.</p>",
+        *(f"<p><strong>{escape(caveat)}</strong></p>" for caveat in _caveats(run)),
         f"<pre>{escape(command(run.config))}</pre><table>",
-        *(f"<tr><td>{title}<td>{value:.1f}%" for title, value in metrics),
-        f"</table><h2>Accuracy, %</h2>{accuracy_table(history).to_html(border=0)}",
+        *(f"<tr><td>{title}<td>{value}" for title, value in shown.items()),
+        f"</table><h2>Accuracy</h2><p>{MATRIX_NOTE}</p>{as_text(accuracy_table(history)).to_html(border=0)}",
     ]
     for index, (name, figure) in enumerate(_figures(run).items()):
         parts.append(f"<h2>{name.capitalize()}</h2><p>{HOW_TO_READ[name]}</p>")
         parts.append(figure.to_html(SVG_BUTTON, full_html=False, include_plotlyjs=index == 0))
     if history.stages[0]["fisher"]:
-        parts.append(f"<h2>Fisher table of the first task</h2>{fisher_table(history, 0).to_html(border=0, na_rep='')}")
+        parts.append(f"<h2>Fisher table of the first task</h2>{as_text(fisher_table(history, 0)).to_html(border=0)}")
     return "\n".join(parts).encode(errors="replace")  # a path need not be valid Unicode
+
+
+def _caveats(run: Overview) -> list[str]:
+    shortcut, mixed = run.history.data.get("shortcut"), origin_of(run.run).mixed_after
+    changes = [f"The strategy's code may have changed after task {done}." for done in mixed]
+    return [shortcut["cause"], *changes] if shortcut else changes
 
 
 def _tensorboard(run: Overview) -> bytes:

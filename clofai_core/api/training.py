@@ -1,10 +1,13 @@
 """Training: one run or a sweep, in this process or queued for a worker."""
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from clofai_core.api.results import Result, result
+from clofai_core.data.shortcuts import Shortcut, shortcut
+from clofai_core.errors import ClofaiWarning
 from clofai_core.jobs import queue, sweeps
 from clofai_core.jobs.admission import admit
 from clofai_core.jobs.queue import serve_queue
@@ -42,6 +45,7 @@ def train(
 ) -> Result:
     """Train in this process and store the run. Settings win over the preset, and it over the paper's recipe."""
     (admitted,) = admit([make_config(preset, **settings)], progress, trainer="here")
+    _warn_of([admitted.shortcut])
     from clofai_core.jobs.execution import execute
 
     run = admitted.store(name)
@@ -55,6 +59,7 @@ def train(
 def submit(preset: str | None = None, *, name: str = "", progress: Progress = silent, **settings: object) -> str:
     """Check the settings and the data, queue a run for a worker process, and return its id."""
     (admitted,) = admit([make_config(preset, **settings)], progress)
+    _warn_of([admitted.shortcut])
     run = admitted.store(name)
     queue.enqueue(run)
     return run.id
@@ -92,10 +97,12 @@ def resume(
         if ready_to_resume(run, changes, progress, all_tasks=all_tasks, edited=edited, trainer="here"):
             from clofai_core.jobs.execution import execute
 
+            benchmark = run.load_data(progress)
+            _warn_of([shortcut(benchmark)])
             run.stop_request.unlink(missing_ok=True)
             if on_start:
                 on_start([run.id])
-            execute(run, progress)
+            execute(run, progress, benchmark=benchmark)
     return result(run)
 
 
@@ -154,6 +161,7 @@ def sweep(
     """
     plan = plan_sweep(preset, grid=grid, seeds=seeds, **settings)
     members = admit(plan, progress, trainer="ray" if ray else "here")
+    _warn_of(member.shortcut for member in members)
     with ExitStack() as stack:
         train_all: Callable[[Sequence[Run], Progress], None] = _train_here
         if ray and not all(run and run.state().status == "finished" for run in sweeps.stored_runs(members, progress)):
@@ -166,6 +174,12 @@ def sweep(
         if pending := [run for run in dict.fromkeys(runs) if run.state().status != "finished"]:
             train_all(pending, progress)
     return [result(run) for run in runs]
+
+
+def _warn_of(shortcuts: Iterable[Shortcut]) -> None:
+    """Tell the caller where the files' format or size gives the label away."""
+    for warning in dict.fromkeys(each.warning for each in shortcuts if each.warning):
+        warnings.warn(warning, ClofaiWarning, stacklevel=3)
 
 
 def _train_here(runs: Sequence[Run], progress: Progress) -> None:

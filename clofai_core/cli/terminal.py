@@ -5,7 +5,7 @@ import json
 import sys
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
@@ -18,8 +18,11 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print only J
 
 
 @contextmanager
-def working() -> Iterator[Progress]:
-    """A progress bar in a terminal, a line now and then in a log. What libraries print goes there too."""
+def working(begun: Callable[[], object] = lambda: True) -> Iterator[Progress]:
+    """A progress bar in a terminal, a line now and then in a log. What libraries print goes there too.
+
+    Until the work has `begun`, a log names only slow steps, so that a quick refusal is one line.
+    """
     from tqdm import tqdm
 
     layout = "{desc} {percentage:3.0f}%|{bar}|"
@@ -31,17 +34,17 @@ def working() -> Iterator[Progress]:
             if not bar.disable:
                 bar.set_description_str(what, refresh=False)
                 bar.update(min(1, fraction) - bar.n)
-            elif last[1] and (what != last[0] or time.monotonic() - last[1] > 10):
+            elif last[1] and ((what != last[0] and begun()) or time.monotonic() - last[1] > 10):
                 click.echo(f"{what} ({fraction:.0%})", err=True)
                 last = (what, time.monotonic())
-            elif not last[1]:  # the first report stays quiet, so that a quick refusal is one line
+            elif not last[1]:  # the first report starts the clock
                 last = (what, time.monotonic())
 
-        def show(message: Warning | str, category: type[Warning], *where: Any) -> None:
+        def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
             if issubclass(category, ClofaiWarning):
                 bar.write(printable(f"Warning: {message}"), sys.stderr)
             else:
-                show_as_usual(message, category, *where)
+                show_as_usual(message, category, *where, **more)
 
         with warnings.catch_warnings():
             warnings.simplefilter("default", ClofaiWarning)
@@ -97,7 +100,7 @@ def percent(value: float | None) -> str:
 
 
 def print_result(result: Mapping[str, Any]) -> None:
-    from clofai_core.analysis.metrics import METRICS
+    from clofai_core.analysis.metrics import METRICS, with_unit
 
     data = result["data"]
     where = f" on {data['name']} ({data['fingerprint']}), {result['device']}" if data else ""
@@ -105,4 +108,7 @@ def print_result(result: Mapping[str, Any]) -> None:
     rows = [[task, *map(percent, row)] for task, row in zip(result["tasks"], result["accuracy"], strict=False)]
     print_rows([["after \\ on, %", *result["tasks"]], *rows])
     click.echo()
-    print_rows([[METRICS[key][0], percent(value)] for key, value in result["metrics"].items() if key in METRICS])
+    figures = [[METRICS[key][0], with_unit(key, value)] for key, value in result["metrics"].items() if key in METRICS]
+    if shortcut := result.get("shortcut"):
+        figures.insert(1, ["From format and size alone", with_unit("accuracy", shortcut["accuracy"])])
+    print_rows(figures)

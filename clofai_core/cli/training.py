@@ -57,7 +57,7 @@ def _training(as_json: bool, *, several: bool = False) -> Iterator[dict[str, Any
     keep_freed_memory()
     started: list[str] = []
     try:
-        with working() as progress:
+        with working(lambda: started) as progress:
             yield {"progress": progress, "on_start": started.extend}
     except BaseException:
         if as_json and started:
@@ -122,16 +122,19 @@ def sweep(
         print_json(results)
     else:
         keys = list(dict.fromkeys(match_name(key, results[0]["config"]) or key for key in [*values, "seed"]))
+        shortcut = any("shortcut" in r for r in results)
         rows = [
             [
                 r["run"],
                 *(r["config"].get(key, "") for key in keys),
                 *(percent(r["metrics"].get(key)) for key in ("accuracy", "forgetting", "plasticity")),
+                *[percent(r.get("shortcut", {}).get("accuracy"))] * shortcut,
                 r.get("error", r["status"]),
             ]
             for r in results
         ]
-        print_rows([["run", *keys, "accuracy", "forgetting", "plasticity", "status"], *rows])
+        figures = ["accuracy", "forgetting", "plasticity", *["from format and size"] * shortcut]
+        print_rows([["run", *keys, *figures, "status"], *rows])
     return int(any(result["status"] != "finished" for result in results))
 
 

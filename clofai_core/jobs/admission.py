@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from clofai_core.data.benchmark import Benchmark
+from clofai_core.data.shortcuts import Shortcut, shortcut
 from clofai_core.detector.catalogue import MODELS, check_model
 from clofai_core.errors import ClofaiError
 from clofai_core.home import child_environment
@@ -30,6 +31,7 @@ class Admitted:
 
     config: Config
     benchmark: Benchmark
+    shortcut: Shortcut
     left_out: dict[str, str]  # see Origin
 
     def store(self, name: str = "") -> Run:
@@ -63,15 +65,16 @@ def check_devices_and_models(configs: Sequence[Config], progress: Progress, trai
             _check(device, model)
 
 
-def _load(config: Config, progress: Progress) -> tuple[Benchmark, dict[str, str]]:
+def _load(config: Config, progress: Progress) -> tuple[Benchmark, Shortcut, dict[str, str]]:
     benchmark = load_data(config, progress)
     whole = load_data(replace(config, tasks=""), progress) if config.tasks else benchmark
     chosen = {task.name for task in benchmark.tasks}
-    return benchmark, {task.name: task.fingerprint for task in whole.tasks if task.name not in chosen}
+    left_out = {task.name: task.fingerprint for task in whole.tasks if task.name not in chosen}
+    return benchmark, shortcut(benchmark), left_out
 
 
 def _data_of(config: Config) -> tuple[object, ...]:
-    return tuple(value for key, value in config.flat().items() if key in (*DATA_SETTINGS, "split_seed"))
+    return tuple(value for key, value in config.flat().items() if key in (*DATA_SETTINGS, "split_seed", "copies"))
 
 
 def _check(device: str, model: str) -> None:

@@ -70,7 +70,7 @@ def stored_runs(members: Sequence[Admitted], progress: Progress) -> list[Run | N
     codes = {name: code_of(name) for name in {member.config.strategy for member in members}}
     found = []
     for done, member in enumerate(members):
-        _now_and_then(progress, "Looking for runs to reuse", done, len(members))
+        progress("Looking for runs to reuse", done / len(members))
         fitting = [run for run in alike[_recipe(member.config)] if _fits(run, member, codes[member.config.strategy])]
         found.append(min(fitting, key=lambda run: run.state().status != "finished", default=None))
     return found
@@ -83,7 +83,7 @@ def _fits(run: Run, member: Admitted, code: Code) -> bool:
         run.events()
     except ClofaiError:
         return False
-    config, benchmark = member.config, member.benchmark
+    config = member.config
     if status in ACTIVE and run.config != config:
         return False  # it cannot be pointed at other data or another device
     if status == "damaged" or (origin.without_memory and status != "finished"):
@@ -93,19 +93,25 @@ def _fits(run: Run, member: Admitted, code: Code) -> bool:
         return False
     if not begun and _settings(run.config, PLACEMENT) == _settings(config, PLACEMENT):
         return status != "finished"
-    seen = data.get("fingerprint"), data.get("fit"), tuple(data.get("source_sides", ()))
-    return seen == (benchmark.fingerprint, benchmark.fit, tuple(benchmark.source_sides))
+    sides, shortcut = tuple(data.get("source_sides", ())), data.get("shortcut", {}).get("accuracy")
+    return (data.get("fingerprint"), data.get("fit"), sides, shortcut) == _content(member)
+
+
+def _content(member: Admitted) -> tuple[object, ...]:
+    """The pixels and labels, and what else a run takes from the files: their sizes, and what their headers tell."""
+    benchmark, shortcut = member.benchmark, member.shortcut
+    return benchmark.fingerprint, benchmark.fit, benchmark.source_sides, shortcut.accuracy if shortcut.warning else None
 
 
 def gather_runs(members: Sequence[Admitted], line_up: Callable[[Run], None], progress: Progress) -> list[Run]:
     """For each member, its stored run or else a new one. Those that need training are handed to `line_up`."""
     runs: dict[object, Run] = {}
-    keys = [(_recipe(member.config), member.benchmark.fingerprint, member.benchmark.fit) for member in members]
+    keys = [(_recipe(member.config), _content(member)) for member in members]
     with FileLock(lock_path("sweep")):
         for key, member, stored in zip(keys, members, stored_runs(members, progress), strict=True):
             if key in runs:
                 continue
-            _now_and_then(progress, "Lining up the runs", len(runs), len(members))
+            progress("Lining up the runs", len(runs) / len(members))
             run = runs[key] = stored or member.store()
             if run.state().status in RESUMABLE:
                 with suppress(ClofaiError):  # someone has resumed it just now
@@ -143,12 +149,6 @@ def waiting_room() -> Iterator[Callable[[Run], None]]:
             lock_path(holder).unlink()
 
 
-def _now_and_then(progress: Progress, what: str, done: int, total: int) -> None:
-    """A small sweep is through these steps at once, and need not name them."""
-    if done and not done % 10:
-        progress(what, done / total)
-
-
 def _recipe(config: Config) -> tuple[object, ...]:
     """The settings that decide a result, but for those that the data's content stands for."""
     return _settings(config, (*PLACEMENT, *DATA_SETTINGS))
@@ -156,9 +156,3 @@ def _recipe(config: Config) -> tuple[object, ...]:
 
 def _settings(config: Config, ignored: Sequence[str]) -> tuple[object, ...]:
     return tuple(sorted((key, value) for key, value in config.flat().items() if key not in ignored))
-
-
-def queue_missing(configs: Sequence[Config], progress: Progress) -> list[Run]:
-    from clofai_core.jobs import admission, queue
-
-    return gather_runs(admission.admit(configs, progress), queue.enqueue, progress)

@@ -151,7 +151,3 @@ def _check_checkpoints(draft: Run, stages: int) -> None:
                     raise ClofaiError(f"{path.name} holds weights that are not numbers")
         except (SafetensorError, FileNotFoundError) as error:
             raise ClofaiError(f"{path.name} is missing, cut short or not a checkpoint") from error
-
-
-def import_run(source: IO[bytes], name: str) -> Run:
-    return unpack(source, name, lambda run: None)

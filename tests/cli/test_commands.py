@@ -106,6 +106,12 @@ def test_export_makes_a_folder_and_follows_no_link(clofai, run, tmp_path):
     assert (tmp_path / "link").is_symlink()
 
 
+def test_the_report_has_the_screens_units_and_marks(run):
+    result, report = api.result(run), api.export(run, "html").decode()
+    assert f"<td>Forgetting<td>{100 * result['metrics']['forgetting']:.1f} pts" in report
+    assert f"<td>({100 * result['accuracy'][0][2]:.2f})</td>" in report
+
+
 def test_names_that_are_not_unicode_are_exported(run):
     latin = b"caf\xe9".decode(errors="surrogateescape")
     run.write("label", {"name": latin, "notes": latin})

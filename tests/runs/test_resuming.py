@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from clofai_core import api
+from clofai_core.data.appending import append_sources
 from clofai_core.errors import ClofaiError, ClofaiWarning
 from clofai_core.runs.store import find_run
 from clofai_core.strategies.fingerprints import code_of
@@ -46,6 +47,14 @@ def test_a_new_folder_that_sorts_first_is_learned_last(brief, photos, order, beg
     after = api.resume(before["run"])
     assert after["tasks"] == [*begun, "adm"] == after["config"]["tasks"].split(",")
     assert [row[:-1] for row in after["accuracy"][:-1]] == before["accuracy"]
+
+
+def test_a_run_goes_on_after_an_append(brief, photos, tmp_path):
+    before = api.train(**brief, tasks="sd,mj")
+    add_task(tmp_path / "new", "adm", "checkered")
+    longer = append_sources(photos, [tmp_path / "new"], tmp_path / "longer").path
+    after = api.resume(before["run"], data=longer)
+    assert after["tasks"] == ["sd", "mj", "adm"] and [row[:2] for row in after["accuracy"][:2]] == before["accuracy"]
 
 
 def test_the_tasks_that_an_order_left_out_are_learned_when_asked_for(stored_runs, quick):

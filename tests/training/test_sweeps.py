@@ -6,7 +6,7 @@ from textwrap import dedent
 import pytest
 
 from clofai_core import api
-from clofai_core.data.parquet import append_task
+from clofai_core.data.writing import append_task
 from clofai_core.errors import ClofaiError
 from clofai_core.runs.config import make_config
 from clofai_core.runs.store import create_run, find_run, list_runs
