@@ -136,8 +136,8 @@ def list_zip(source: Path | IO[bytes], name: str) -> list[File]:
         raise ClofaiError(f"{name} is protected by a password; {UNPACK}.")
     readable = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA}
     if unread := {member.compress_type for member in members} - readable:
-        method = "Deflate64, which Windows uses for large zips and" if 9 in unread else "a method"
-        raise ClofaiError(f"{name} is compressed with {method} that is not read here; {UNPACK}.")
+        method = "Deflate64, as Windows makes large zips," if 9 in unread else "a rare method,"
+        raise ClofaiError(f"{name} is compressed with {method} which is not read here; {UNPACK}.")
     files = []
     for member in members:
         spelled, raw = member.filename, ""

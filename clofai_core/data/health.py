@@ -1,15 +1,19 @@
 """Looks for what quietly ruins a real-versus-fake benchmark."""
 
-import hashlib
-from collections import Counter, defaultdict
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Mapping
 from itertools import combinations
 
 import numpy as np
 
 from clofai_core.data.benchmark import CLASSES, FAKE, REAL, SPLITS, Benchmark
+from clofai_core.data.likeness import near_copies, sketch
 
 DIFFERENT = 0.2  # total variation between the classes' distributions of a trait
+UNEVEN = 3  # how many times larger one class may be than the other
+FEWEST = {"train": 20, "test": 10}  # of each class
+NAMED = 3  # pairs of duplicates, in each finding
 
 
 def count_images(benchmark: Benchmark) -> list[dict[str, str | int]]:
@@ -28,31 +32,110 @@ def count_images(benchmark: Benchmark) -> list[dict[str, str | int]]:
 
 def check_health(benchmark: Benchmark) -> list[str]:
     """A sentence for each problem found."""
-    return [*_duplicates(benchmark), *_differences(benchmark)]
+    images = _Images(benchmark)
+    return [*_counts(benchmark), *_duplicates(images), *_near_duplicates(images), *_differences(benchmark)]
 
 
-def _duplicates(benchmark: Benchmark) -> list[str]:
-    places: dict[bytes, set[tuple[int, str, int]]] = defaultdict(set)
-    for number, task in enumerate(benchmark.tasks):
-        for name, split in zip(SPLITS, (task.train, task.test), strict=True):
-            for pixels, label in zip(np.asarray(split.images), split.labels.tolist(), strict=True):
-                places[hashlib.blake2b(pixels.data, digest_size=12).digest()].add((number, name, label))
-    pairs = Counter(pair for found in places.values() for pair in combinations(sorted(found), 2))
-
-    def where(task: int, split: str, label: int) -> str:
-        return f"{benchmark.tasks[task].name}'s {split} {CLASSES[label]}s"
-
-    return [
-        f"{count:,} identical image{'s are' if count > 1 else ' is'} in both {where(*a)} and {where(*b)}."
-        for (a, b), count in sorted(pairs.items())
+def all_clear(benchmark: Benchmark) -> str:
+    """What can be said of a benchmark in which no problem was found, and what was not looked at."""
+    said = [
+        f"In {benchmark.name}, each task has enough of both classes, no image is there twice, "
+        "and no test image was found to be a near copy of a training image."
     ]
+    if all(task.train.origins is not None for task in benchmark.tasks):
+        said.append("The classes agree in file format, size and JPEG quality.")
+    unseen = "Rescaled, cropped" if benchmark.fit == "crop" else "Cropped"
+    said.append(f"{unseen} or mirrored copies were not looked for.")
+    if benchmark.skipped:
+        said.append(f"The files that were left out ({len(benchmark.skipped):,}) were not checked.")
+    return " ".join(said)
+
+
+def _counts(benchmark: Benchmark) -> list[str]:
+    findings = []
+    for row in count_images(benchmark):
+        counts = {split: [int(row[f"{split} {kind}"]) for kind in CLASSES] for split in SPLITS}
+        said = {split: f"{real:,} real and {fake:,} fake {split} images" for split, (real, fake) in counts.items()}
+        if uneven := [split for split in SPLITS if max(counts[split]) > UNEVEN * min(counts[split])]:
+            share = max(counts[uneven[-1]]) / sum(counts[uneven[-1]])
+            findings.append(
+                f"{row['task']} is imbalanced, with {', and '.join(said[split] for split in uneven)}. "
+                f"Always answering the larger class is right on {share:.0%} of its {uneven[-1]} images."
+            )
+        if few := [split for split in SPLITS if min(counts[split]) < FEWEST[split]]:
+            findings.append(
+                f"{row['task']} has too few images for its accuracy to mean much: "
+                f"{', and '.join(said[split] for split in few)}."
+            )
+    return findings
+
+
+class _Images:
+    """All of a benchmark's images, numbered through: first those for training, and then those for testing."""
+
+    def __init__(self, benchmark: Benchmark) -> None:
+        self.places = [(task.name, name) for name in SPLITS for task in benchmark.tasks]
+        self.splits = [getattr(task, name) for name in SPLITS for task in benchmark.tasks]
+        self.starts = np.cumsum([0, *map(len, self.splits)]).tolist()
+        self.trained = self.starts[len(benchmark.tasks)]
+        self.keys = np.concatenate([split.keys for split in self.splits])
+
+    def about(self, image: int) -> tuple[tuple[int, int], str]:
+        """Its split's number with its class, and its name."""
+        number = bisect_right(self.starts, image) - 1
+        split, row = self.splits[number], image - self.starts[number]
+        return (number, int(split.labels[row])), split.names[row] if len(split.names) else f"image {row + 1}"
+
+    def where(self, number: int, label: int) -> str:
+        return "{}'s {} {}s".format(*self.places[number], CLASSES[label])
+
+
+def _duplicates(images: _Images) -> list[str]:
+    _, kinds, counts = np.unique(images.keys, return_inverse=True, return_counts=True)
+    copies: dict[int, dict[tuple[int, int], list[str]]] = defaultdict(lambda: defaultdict(list))
+    for image in np.flatnonzero(counts[kinds] > 1).tolist():
+        place, name = images.about(image)
+        copies[kinds[image]][place].append(name)
+    pairs: dict[tuple[tuple[int, int], tuple[int, int]], list[tuple[str, str]]] = defaultdict(list)
+    for found in copies.values():
+        for place, names in found.items():
+            pairs[place, place] += [(names[0], name) for name in names[1:]]
+        for a, b in combinations(sorted(found), 2):
+            # One file that several tasks share as a real, in the same split, is no accident.
+            shared = a[1] == b[1] == REAL and images.places[a[0]][1] == images.places[b[0]][1]
+            if not (shared and found[a] == found[b] and len(images.splits[a[0]].names)):
+                pairs[a, b].append((found[a][0], found[b][0]))
+    findings = []
+    for (a, b), names in sorted(item for item in pairs.items() if item[1]):
+        where = f"repeated in {images.where(*a)}" if a == b else f"in both {images.where(*a)} and {images.where(*b)}"
+        findings.append(f"{len(names):,} identical image{'s are' if names[1:] else ' is'} {where}: {_named(names)}.")
+    return findings
+
+
+def _near_duplicates(images: _Images) -> list[str]:
+    identical = np.isin(images.keys[images.trained :], images.keys[: images.trained])
+    pairs: dict[tuple[tuple[int, int], ...], list[tuple[str, str]]] = defaultdict(list)
+    for tested, trained in sorted(near_copies(sketch(images.splits), images.trained).items()):
+        if not identical[tested - images.trained]:
+            (a, one), (b, other) = images.about(tested), images.about(trained)
+            pairs[a, b].append((one, other))
+    return [
+        f"{len(names):,} of {images.where(*a)} {'are near-duplicates' if names[1:] else 'is a near-duplicate'} "
+        f"of {images.where(*b)}: {_named(names)}."
+        for (a, b), names in sorted(pairs.items())
+    ]
+
+
+def _named(pairs: list[tuple[str, str]]) -> str:
+    return "; ".join(f"{one} and {other}" for one, other in pairs[:NAMED]) + "; and more" * (len(pairs) > NAMED)
 
 
 def _differences(benchmark: Benchmark) -> list[str]:
     findings = []
     for task in benchmark.tasks:
+        traits = task.traits
         for trait in ("format", "size", "JPEG quality"):
-            real, fake = (_shares(task.traits[label].get(trait, {})) for label in (REAL, FAKE))
+            real, fake = (_shares(traits[label].get(trait, {})) for label in (REAL, FAKE))
             if trait == "size":  # photos come in countless sizes, so compare their scale
                 apart = _apart(_by_scale(real), _by_scale(fake))
             else:

@@ -12,7 +12,7 @@ import numpy as np
 import pi_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from clofai_core.data.files import File, in_natural_order, list_files
+from clofai_core.data.files import ARCHIVE, TABLES, File, in_natural_order, list_files
 from clofai_core.data.mending import JPEG, PNG, mended
 from clofai_core.errors import ClofaiError
 
@@ -26,6 +26,7 @@ SUFFIXES = {  # of image files, including those that are not read, so that none 
     *(".jp2", ".j2k", ".jpf", ".jpx", ".jxl", ".jxr", ".psd", ".xcf", ".svg", ".ico", ".tga", ".pcx", ".dds"),
     *(".ppm", ".pgm", ".pbm", ".pnm", ".pfm", ".exr", ".hdr", ".qoi", ".dcm", *CAMERA_RAW),
 }
+NOT_IMAGES = {".txt", ".md", ".json", ".xml", ".yaml", ".yml", ".html", ".pdf", ".py", ".npy", ".mp4", ".xlsx", *TABLES}
 GRID = 16  # crops start on this grid, which keeps JPEG blocks and upsampling patterns in phase
 
 pi_heif.register_heif_opener()
@@ -41,6 +42,11 @@ def encode(pixels: np.ndarray | Image.Image, kind: str = "PNG", **options: Any) 
 
 def recompressed(pixels: np.ndarray | Image.Image, **jpeg_options: int) -> Image.Image:
     return Image.open(io.BytesIO(encode(pixels, "JPEG", **jpeg_options)), formats=["JPEG"])
+
+
+def may_be_image(file: File) -> bool:
+    """Images are known by content, so only an ending that says otherwise rules one out."""
+    return file.suffix in SUFFIXES or not (file.suffix in NOT_IMAGES or ARCHIVE.search(file.parts[-1]))
 
 
 def image_files(folder: Path) -> list[Path]:

@@ -1,181 +1,176 @@
-"""CLOFAI's schema: parquet files with the columns image, label and task, named after their split."""
+"""Parquet files: those that hold images, as the hub ships them, and those that only label image files."""
 
 import json
-import re
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cache, partial
+from itertools import islice
+from typing import IO, Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from clofai_core.atomic import replacing
 from clofai_core.data import MAX_SIZE
-from clofai_core.data.benchmark import CLASSES, FAKE, REAL, SPLITS, Split, Task
-from clofai_core.data.files import File, list_files, natural
-from clofai_core.data.images import decode, encode, fit
-from clofai_core.data.labels import class_named, split_named
-from clofai_core.data.listing import Listing, Record
+from clofai_core.data.archives import seekable
+from clofai_core.data.arranging import Request
+from clofai_core.data.columns import Rows, Table, read_rows
+from clofai_core.data.files import File, check_limits
+from clofai_core.data.images import read_header
+from clofai_core.data.labels import some
+from clofai_core.data.listing import Listing
+from clofai_core.data.parquet_pages import page_sizes
+from clofai_core.data.published import NOTE
+from clofai_core.data.published_files import are_downloaded_files, has_published_shape, settle_by_blur
+from clofai_core.data.tables import IMAGE_COLUMNS, Columns, Finder, as_text
 from clofai_core.errors import ClofaiError
+from clofai_core.settings import match_name
 
-COLUMNS = ["image", "label", "task"]
-DECISIVE = 2  # how many times sharper one class must be before it is taken for the real one
-CARD = """---
-configs:
-- config_name: default
-  data_files:
-  - {split: train, path: train*.parquet}
-  - {split: test, path: test*.parquet}
----
-
-# A real-versus-fake benchmark in CLOFAI's schema
-
-Columns: `image` (lossless PNG), `label` (0 is real, 1 is fake) and `task`.
-
-## Tasks
-
-"""
+BATCH_BYTES = 64 * 10**6
+MAX_PAGE_BYTES = 256 * 10**6  # unpacked, unless that is less than ten times what the page takes in the file
+LONGEST_LABEL = 300  # bytes; a column of longer texts, such as prompts, is neither a label nor a path
 
 
-def read_parquet(files: Sequence[File]) -> Listing:
-    splits = {file: _split_of(file) for file in files}
-    tasks = {file: _column(file, "task") for file in files}
-    tested = {task for file in files if splits[file] == "test" for task in tasks[file]}
-    # A validation file stands for the test split of tasks that have none.
-    used = {f: s.replace("val", "test") for f, s in splits.items() if s != "val" or tested.isdisjoint(tasks[f])}
-    for needed in SPLITS:
-        if needed not in used.values():
-            raise ClofaiError(f"The dataset has no {needed} split among its files.")
-    listing = Listing(count=sum(len(tasks[file]) for file in used))
-
-    labels = {file: _column(file, "label") for file in used}
-    found = {value for column in labels.values() for value in column}
-    meaning = {value: class_named(value) for value in found}
-    if found >= {"0", "1"} and all(meaning[value] is not None for value in found - {"0", "1"}):
-        unnamed = [file for file, split in used.items() if split == "train" and set(labels[file]) <= {"0", "1"}]
-        meaning |= _settle_by_blur(unnamed, tasks, labels, listing)
-    if set(meaning.values()) != {REAL, FAKE}:
-        shown = ", ".join(sorted(found)[:6]) or "missing"
-        raise ClofaiError(f"The labels must be 0 and 1, or named real and fake, but they are {shown}.")
-
-    first = next(file for file in used if labels[file])
-    listing.fit = (_open(first).schema_arrow.metadata or {}).get(b"clofai_fit", b"resize").decode()
-    width, height = decode(next(_images(first))).size
-    if width == height <= MAX_SIZE:
-        listing.size = width
-    listing.records = (
-        Record(task, split, int(meaning[label] == FAKE), image)
-        for file, split in used.items()
-        for task, label, image in zip(tasks[file], labels[file], _images(file), strict=True)
-    )
-    return listing
+def image_column(file: File, given: str = "") -> str | None:
+    """The column that holds images, if there is one."""
+    with _opened(file) as (table, _):
+        names = [field.name for field in table.schema_arrow if _holds_images(field.type)]
+    if given and names and not match_name(given, names):
+        raise ClofaiError(f"layout names the column {given!r}, but in {file.name} images are in {some(names)}.")
+    return next(filter(None, [*(match_name(name, names) for name in (given, *IMAGE_COLUMNS)), *names]), None)
 
 
-def append_task(folder: Path, task: Task, description: str, fit: str = "resize") -> str:
-    """Write `task` after those in `folder` and add it to the dataset card. Returns its name there."""
-    folder.mkdir(parents=True, exist_ok=True)
-    training = [f for f in list_files(folder) if f.suffix == ".parquet" and _split_of(f) == "train"]
-    names = {name for file in training for name in _column(file, "task")}
-    name = f"task{len(names) + 1}"
-    if names and natural(last := max(names, key=natural)) >= natural(name):
-        name = f"{last}+"  # tasks are ordered by name, so the new one must sort last
-    stem = f"{len(names):05d}-{re.sub(r'[^A-Za-z0-9]', '_', name)}.parquet"
-    with replacing(folder / f"train-{stem}") as train, replacing(folder / f"test-{stem}") as test:
-        _write_split(train, task.train, name, fit)
-        _write_split(test, task.test, name, fit)
-    card = folder / "README.md"
-    text = card.read_text(encoding="utf-8") if card.exists() else CARD
-    with replacing(card) as draft:
-        counts = f"{len(task.train):,} training and {len(task.test):,} test images"
-        draft.write_text(f"{text}- **{name}**: {description} ({counts})\n", encoding="utf-8")
-    return name
+def read_parquet(columns: dict[File, str], files: Sequence[File], request: Request, listing: Listing) -> None:
+    """Fill in the listing from parquet files and their columns of images. Rows may instead point to `files`."""
+    finder = cache(lambda: Finder(files))
+    tables, count, fits = [], 0, []
+    for file, column in columns.items():
+        with _opened(file) as (table, _):
+            rows, metadata = table.metadata.num_rows, table.schema_arrow.metadata or {}
+        check_limits(request.name, count=(count := count + rows))
+        fits += [metadata.get(b"clofai_fit")] * bool(rows)
+        images = partial(_images, file, column, finder)
+        tables.append(Table(file, rows, read_columns(file, format_1=request.format_1), images))
+    if not count:
+        raise ClofaiError(f"The parquet files of {request.name} have no rows.")
+    listing.reading.append(f"Images: the column {some(columns.values())} of {some((f.name for f in columns), 3)}.")
+    listing.fit = "crop" if fits[0] == b"crop" else "resize"
+    listing.size = _usual_side(tables, request.format_1) or listing.size
+    if downloaded := are_downloaded_files(list(columns)):
+        listing.notes.append(NOTE)
+
+    def settle(rows: Rows, labels: list[str], tasks: list[str], splits: list[str | None]) -> dict[str, int]:
+        alike = listing.size == 32 and has_published_shape(tasks, splits)
+        # The first stored format also appended tasks to unnamed labels that it had settled in this way.
+        if not (downloaded or alike or request.format_1 or any(fits)):
+            return {}
+        classes = settle_by_blur(rows, labels, tasks, splits, listing)
+        listing.notes += [NOTE] * bool(classes and alike and not downloaded)
+        return classes
+
+    read_rows(tables, request, listing, settle)
 
 
-def _write_split(path: Path, split: Split, task: str, fit: str) -> None:
-    features = {
-        "image": {"_type": "Image"},
-        "label": {"names": list(CLASSES), "_type": "ClassLabel"},
-        "task": {"dtype": "string", "_type": "Value"},
-    }
-    image = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
-    metadata = {"huggingface": json.dumps({"info": {"features": features}}), "clofai_fit": fit}
-    schema = pa.schema([("image", image), ("label", pa.int64()), ("task", pa.string())], metadata)
-    with pq.ParquetWriter(path, schema) as writer:
-        for start in range(0, len(split), 500):
-            part = slice(start, start + 500)
-            rows = [
-                {"image": {"bytes": encode(pixels)}, "label": int(label), "task": task}
-                for pixels, label in zip(split.images[part], split.labels[part], strict=True)
-            ]
-            writer.write_table(pa.Table.from_pylist(rows, schema))
+def read_columns(file: File, *, format_1: bool = False) -> Columns:
+    """The columns of numbers and short texts, with class numbers replaced by their names where the file has any."""
+    columns = {}
+    with _opened(file) as (table, stream):
+        check_limits(file.name, count=table.metadata.num_rows)
+        described = (table.schema_arrow.metadata or {}).get(b"huggingface", b"{}")
+        for field in table.schema_arrow:
+            if not pa.types.is_nested(field.type) and not _holds_images(field.type):
+                names, texts = _class_names(described, field.name), []
+                for value in _cells(file, table, stream, field.name):
+                    if isinstance(value, str) and len(value) > LONGEST_LABEL:
+                        break
+                    if format_1 and value not in names:  # it kept spaces, and six digits of a number
+                        texts.append(f"{value:g}" if isinstance(value, int | float) else str(value))
+                    else:
+                        texts.append(as_text(names.get(value, value)))
+                else:
+                    columns[field.name] = texts
+    return columns
 
 
-def _split_of(file: File) -> str:
-    for part in reversed(file.parts):
-        for word in re.findall("[a-z]+", part.casefold()):
-            if split := split_named(word):
-                return split
-    raise ClofaiError(f"Cannot tell the split of {file.name}; put train or test in its name.")
+def _class_names(described: bytes, column: str) -> dict[Any, str]:
+    """Metadata that is malformed names nothing."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        names = json.loads(described)["info"]["features"][column]["names"]
+        if isinstance(names, list) and all(isinstance(name, str) for name in names):
+            return dict(enumerate(names))
+    return {}
 
 
-def _open(file: File) -> pq.ParquetFile:
+def _holds_images(kind: pa.DataType) -> bool:
+    if pa.types.is_struct(kind):
+        return kind.get_field_index("bytes") >= 0
+    return pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind)
+
+
+@contextmanager
+def _opened(file: File) -> Iterator[tuple[pq.ParquetFile, IO[bytes]]]:
     try:
-        table = pq.ParquetFile(file.open())
-    except (pa.ArrowException, OSError) as error:
-        raise ClofaiError(f"{file.name} is not a whole parquet file.") from error
-    if missing := [name for name in COLUMNS if name not in table.schema_arrow.names]:
-        raise ClofaiError(f"{file.name} has no {missing[0]!r} column; the schema is {', '.join(COLUMNS)}.")
-    return table
+        with seekable(file) as stream:
+            yield pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False), stream
+    except ClofaiError:
+        raise
+    except Exception as error:  # of the disk, an archive, pyarrow, or a page's header
+        cause = str(error).strip().partition("\n")[0][:120].rstrip(".")
+        raise ClofaiError(f"{file.name} is not a whole parquet file ({cause}).") from error
 
 
-def _cells(file: File, column: str) -> Iterator[Any]:
-    try:
-        for batch in _open(file).iter_batches(256, columns=[column]):
+def _cells(file: File, table: pq.ParquetFile, stream: IO[bytes], column: str) -> Iterator[Any]:
+    """A column's values, in batches of bounded bytes: a small file may hold one large image many times."""
+    for number in range(table.num_row_groups):
+        group = table.metadata.row_group(number)
+        chunks = [group.column(at) for at in range(group.num_columns)] if group.num_rows else []
+        largest = 1
+        for chunk in (chunk for chunk in chunks if f"{chunk.path_in_schema}.".startswith(f"{column}.")):
+            for unpacked, packed in page_sizes(stream, chunk):
+                if unpacked > max(MAX_PAGE_BYTES, 10 * packed):
+                    raise ClofaiError(
+                        f"{file.name} has a page that unpacks to {unpacked // 10**6:,} MB, past the limit of "
+                        f"{MAX_PAGE_BYTES // 10**6} MB; write it with smaller row groups."
+                    )
+                largest = max(largest, unpacked)
+        rows = min(max(1, BATCH_BYTES // largest), 4096)
+        for batch in table.iter_batches(rows, [number], [column], use_threads=False):
             yield from batch[column].to_pylist()
-    except (pa.ArrowException, OSError) as error:
-        raise ClofaiError(f"{file.name} is damaged: its {column} column cannot be read.") from error
 
 
-def _column(file: File, column: str) -> list[str]:
-    """A column as text, with class numbers replaced by their names where the file has any."""
-    described = json.loads((_open(file).schema_arrow.metadata or {}).get(b"huggingface", "{}"))
-    names = dict(enumerate(described.get("info", {}).get("features", {}).get(column, {}).get("names", [])))
-    values = list(_cells(file, column))
-    if None in values:
-        raise ClofaiError(f"{file.name} has no {column} in row {values.index(None) + 1}.")
-    text = {v: str(names.get(v, f"{v:g}" if isinstance(v, int | float) else v)) for v in set(values)}
-    return [text[value] for value in values]
+def _images(file: File, column: str, finder: Callable[[], Finder]) -> Iterator[File]:
+    with _opened(file) as (table, stream):
+        for row, cell in enumerate(_cells(file, table, stream, column), 1):
+            content, path = (cell["bytes"], cell.get("path")) if isinstance(cell, dict) else (cell, None)
+            if not isinstance(content, bytes | None) or not isinstance(path, str | None):
+                raise ClofaiError(f"The column {column} of {file.name} does not hold image files' bytes.")
+            if content is not None or not path:
+                yield replace(File.in_memory(path or f"{file.name} row {row}", content or b""), mend=file.mend)
+            elif len(found := finder()(path, file)) == 1:
+                yield found[0]
+            else:
+                yield File((path,), 1, 0, partial(_not_found, path, f"{file.name} row {row}"))
 
 
-def _images(file: File) -> Iterator[File]:
-    for row, cell in enumerate(_cells(file, "image"), 1):
-        content = cell.get("bytes") if isinstance(cell, dict) else cell
-        if not isinstance(content, bytes | None):
-            raise ClofaiError(f"The image column of {file.name} does not hold image files' bytes.")
-        yield File.in_memory(f"{file.name} row {row}", content or b"")
+def _not_found(path: str, row: str) -> IO[bytes]:
+    raise ClofaiError(f"{row} holds only a path, not an image, and no one file here is {path}.")
 
 
-def _settle_by_blur(
-    files: Sequence[File], tasks: dict[File, list[str]], labels: dict[File, list[str]], listing: Listing
-) -> dict[str, int | None]:
-    """Unnamed labels: in CLOFAI the first task's fakes come from a VAE, and are by far the blurrier class."""
-    first = min((task for file in files for task in set(tasks[file])), key=natural, default="")
-    detail: dict[str, list[float]] = {"0": [], "1": []}
-    for file in (file for file in files if first in tasks[file]):
-        for task, label, image in zip(tasks[file], labels[file], _images(file), strict=True):
-            if task == first and len(detail[label]) < 200:
-                pixels = fit(decode(image), 32, "resize").astype(np.float32)
-                detail[label].append(float(np.square(np.diff(pixels, 2, axis=1)).mean()))
-    if all(detail.values()):
-        (low, fake), (high, real) = sorted((np.median(values), label) for label, values in detail.items())
-        if high > DECISIVE * low:
-            listing.notes.append(
-                f"The labels have no names. Label {fake} is taken as fake, because in {first} "
-                f"its images have {low / high:.0%} of the fine detail of label {real}'s."
-            )
-            return {fake: FAKE, real: REAL}
-    raise ClofaiError(
-        f"The labels have no names and neither class of {first} is clearly the blurrier, so which one is "
-        "fake cannot be told; store the labels as the words real and fake."
-    )
+def _usual_side(tables: Sequence[Table], format_1: bool) -> int:
+    """The side of the first images, if most are squares of one size that can be trained on."""
+    sizes: Counter[tuple[int, int]] = Counter()
+    images = (image for table in tables for image in islice(table.images(), 9))
+    for image in islice(images, 1 if format_1 else 27):
+        with suppress(ClofaiError):
+            sizes[read_header(image).size] += 1
+    for (width, height), count in sizes.most_common(1):
+        if width == height <= MAX_SIZE and (format_1 or (width >= 16 and count > sizes.total() / 2)):
+            return width
+    return 0
+
+
+def append_task(*arguments: Any, **options: Any) -> str:
+    from clofai_core.data import writing
+
+    return writing.append_task(*arguments, **options)

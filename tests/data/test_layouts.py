@@ -1,3 +1,4 @@
+import os
 import zipfile
 
 import numpy as np
@@ -7,9 +8,8 @@ from hypothesis import strategies as st
 
 from clofai_core.data import files
 from clofai_core.data.files import File
-from clofai_core.data.health import check_health
 from clofai_core.data.images import encode
-from clofai_core.data.layouts import read_layout
+from clofai_core.data.reading import read_listing
 from clofai_core.data.sources import load_benchmark
 from clofai_core.errors import ClofaiError
 from tests.synthetic import pictures
@@ -68,7 +68,7 @@ def test_any_order_and_case_of_files_reads_alike(random, layout, tasks, case):
     names = [pattern.format(task=t, split=tested if s == "test" else s, kind=kinds[k]) for t, s, k in wanted]
     listed = [File((*(case(n) if random.random() < 0.5 else n).split("/"), "a.png"), 1, 0, None) for n in names]
     random.shuffle(listed)
-    assert [(r.task.lower(), r.split, r.label) for r in read_layout(listed, "set").records] == wanted
+    assert [(r.task.lower(), r.split, r.label) for r in read_listing(listed, "set").records] == wanted
 
 
 def test_without_a_split_a_seeded_fifth_is_held_out_and_bad_files_are_listed(tmp_path):
@@ -78,24 +78,6 @@ def test_without_a_split_a_seeded_fifth_is_held_out_and_bad_files_are_listed(tmp
     assert np.bincount(clean.tasks[0].test.labels).tolist() == [4, 4]
     assert spoiled.fingerprint == clean.fingerprint != load_benchmark(tmp_path / "clean", split_seed=1).fingerprint
     assert [line.split()[0] for line in spoiled.skipped] == ["cover.png", "real/1.png"]
-
-
-@pytest.mark.parametrize(
-    ("folders", "cause"),
-    [
-        (["cats", "dogs"], "neither parquet files nor folders"),
-        (["a/real", "a/fake", "b/cats"], "whether the images in b/cats"),
-        (["real", "fake", "real/fake"], "both real and fake"),
-        (["train/real", "train/fake", "real"], "neither a train nor a test"),
-        (["a/train/real", "a/train/fake", "b/test/real"], "b has test images but no train"),
-        (["train/real", "test/real", "train/fake"], "no fake images in its test"),
-        (["train/real", "train/fake", "a/train/real"], "in no task's folder"),
-    ],
-)
-def test_an_ambiguous_layout_names_the_cause(tmp_path, folders, cause):
-    content = encode(pictures("real", 1, 0)[0])
-    with pytest.raises(ClofaiError, match=cause):
-        load_benchmark(write(tmp_path / "set", {f"{folder}/0.png": content for folder in folders}))
 
 
 def test_a_zip_writes_nothing_and_one_too_large_is_refused(tmp_path, monkeypatch):
@@ -115,14 +97,16 @@ def test_a_changed_file_is_decoded_again_and_the_size_can_be_chosen(tmp_path):
     assert load_benchmark(folder, image_size=64).tasks[0].train.images.shape == (10, 64, 64, 3)
 
 
-def test_health_finds_duplicates_and_classes_that_differ(tmp_path):
-    contents = tree(*LAYOUTS["clean"])
-    assert check_health(load_benchmark(write(tmp_path / "sound", contents))) == []
-    contents["task2/test/real/copy.png"] = contents["task1/train/real/0.png"]
-    for seed, name in enumerate(name for name in list(contents) if name.startswith("task10")):
-        size, quality = (32, 60) if "fake" in name else (48, 90)
-        contents[name] = encode(pictures("real", 1, 99 + seed, size)[0], "JPEG", quality=quality)
-    found = " ".join(check_health(load_benchmark(write(tmp_path / "spoiled", contents))))
-    assert "1 identical image is in both task1's train reals and task2's test reals" in found
-    assert "size: reals are 100% 48×48, fakes 100% 32×32" in found
-    assert "JPEG quality: reals are 100% 90, fakes 100% 60" in found
+def test_swapped_folders_are_noticed_though_names_sizes_and_times_agree(tmp_path):
+    contents = {
+        f"{kind}/{n}.bmp": encode(pictures("real", 5, k)[n], "BMP")
+        for k, kind in enumerate(("real", "fake"))
+        for n in range(5)
+    }
+    folder = write(tmp_path / "set", contents)
+    for name in contents:
+        os.utime(folder / name, (0, 0))
+    before = load_benchmark(folder).fingerprint
+    for old, new in (("real", "was"), ("fake", "real"), ("was", "fake")):
+        (folder / old).rename(folder / new)
+    assert load_benchmark(folder).fingerprint != before

@@ -11,9 +11,11 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from clofai_core.data.hub import download_dataset, is_here
+from clofai_core.data.published import is_published
 from clofai_core.data.sources import load_benchmark
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Stopped
+from tests.data.test_parquet import write_as_the_hub_does
 
 COMMIT = "a" * 40
 CHUNK = 10 * 2**20  # the client writes this much at a time
@@ -110,5 +112,16 @@ def test_a_hub_that_does_not_answer(hub, monkeypatch):
             load_benchmark("clofai")
 
 
-def test_the_published_dataset(hub, tiny):
-    assert load_benchmark("clofai").fingerprint == load_benchmark(tiny).fingerprint
+def test_the_published_dataset_is_read_by_its_rule_under_any_name(hub, tmp_path):
+    copy = write_as_the_hub_does(tmp_path / "clofai", fake=0, named=False)
+    hub.files = {f"data/{path.name}": path.read_bytes() for path in copy.glob("data/*")}
+    for source in ("clofai", "hf:willd98/CLOFAI", copy):
+        benchmark = load_benchmark(source)
+        assert benchmark.tasks[1].test.labels.tolist() == [0] * 12 + [1] * 12
+        assert is_published("other", benchmark.notes) and "Label 0 is taken as fake" in benchmark.notes[1]
+
+
+def test_any_dataset_or_one_folder_of_it(hub, tiny):
+    hub.files = {f"small/{name}": content for name, content in hub.files.items()} | {"large/train.parquet": b"?"}
+    benchmark = load_benchmark("hf:owner/set/small")
+    assert benchmark.fingerprint == load_benchmark(tiny).fingerprint and not is_published("other", benchmark.notes)
