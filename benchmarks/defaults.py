@@ -14,8 +14,8 @@ from clofai_core import api
 from clofai_core.analysis.groups import group_seeds, labels
 from clofai_core.analysis.history import overview
 from clofai_core.data.benchmark import Split, Task
-from clofai_core.data.parquet import append_task
 from clofai_core.data.sources import load_benchmark
+from clofai_core.data.writing import append_task
 from clofai_core.home import home_folder
 from clofai_core.runs.store import find_run
 

@@ -71,13 +71,15 @@ def median_time(function: Callable[[], object], trials: int = 5) -> float:
 def parts(data: str, device: str) -> dict[str, float]:
     import torch
 
-    from clofai_core.detector.backbones.efficientnet import EfficientNetB0
+    from clofai_core.allocator import keep_freed_memory
+    from clofai_core.detector.building import build_network
+    from clofai_core.detector.catalogue import Design
     from clofai_core.detector.importance import exact_fisher
-    from clofai_core.devices import prepare_device, resolve_device
+    from clofai_core.devices import resolve_device
 
     target = resolve_device(device)
-    prepare_device(target)
-    model = EfficientNetB0(pretrained=True).to(target)
+    keep_freed_memory()
+    model = build_network(Design("efficientnet_b0"), pretrained=True).to(target)
     images = torch.from_numpy(np.concatenate([task.test.images for task in load_benchmark(data).tasks])).to(target)
     square = torch.randn(2048, 2048, device=target)
     products = [lambda: (square @ square).cpu()]

@@ -25,7 +25,7 @@ BATCH, EPOCHS, MEMORY = 128, 3, 500
 
 def stock_model() -> torch.nn.Module:
     model = torchvision.models.efficientnet_b0(num_classes=2, dropout=0)
-    model.features.load_state_dict(EfficientNetB0(pretrained=True).features.state_dict())
+    model.features.load_state_dict(EfficientNetB0(pretrained=True).layers.state_dict())
     return model
 
 

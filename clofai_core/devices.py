@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
-from clofai_core.allocator import keep_freed_memory, reusing_memory
+from clofai_core.allocator import reusing_memory
 from clofai_core.errors import ClofaiError
 
 PROCESS = threading.RLock()
@@ -135,10 +135,6 @@ def _make_deterministic(gpu: torch.device, undo: ExitStack) -> None:
         if CUBLAS_WORKSPACE not in os.environ:  # read when cuBLAS first runs, which choosing a device avoids
             os.environ[CUBLAS_WORKSPACE] = ":4096:8"
             undo.callback(os.environ.pop, CUBLAS_WORKSPACE, None)
-
-
-def prepare_device(device: torch.device) -> None:
-    keep_freed_memory()
 
 
 def use_one_thread() -> None:

@@ -15,9 +15,9 @@ from tests.synthetic import pictures
 THREADS = """
 from concurrent.futures import ThreadPoolExecutor
 import torch
-from clofai_core.detector.backbones.efficientnet import EfficientNetB0
+from clofai_core.detector.building import Design, build_network
 
-model, images = EfficientNetB0(pretrained=False).eval(), torch.rand(32, 32, 32, 3)
+model, images = build_network(Design("efficientnet_b0"), pretrained=False).eval(), torch.rand(32, 32, 32, 3)
 results = list(ThreadPoolExecutor(3).map(model.logits_of, [images] * 30))
 assert all(torch.equal(result, results[0]) for result in results)
 """

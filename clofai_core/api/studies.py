@@ -1,6 +1,7 @@
 """Studies of a stored run."""
 
 from clofai_core.api.results import Result
+from clofai_core.heartbeat import reporting
 from clofai_core.progress import Progress, silent
 from clofai_core.runs.store import Run, find_run
 
@@ -11,11 +12,13 @@ def robustness(run: str | Run, progress: Progress = silent) -> Result:
     """Test a run's latest model under JPEG, rescaling, blur and noise. The report is stored with the run."""
     from clofai_core.evaluation.studies import study_robustness
 
-    return study_robustness(find_run(run), progress)
+    with reporting(progress) as report:
+        return study_robustness(find_run(run), report)
 
 
 def diagnose(run: str | Run, progress: Progress = silent) -> Result:
     """Measure where a run's Fisher information lies and what its forgetting is due to."""
     from clofai_core.evaluation.studies import study_forgetting
 
-    return study_forgetting(find_run(run), progress)
+    with reporting(progress) as report:
+        return study_forgetting(find_run(run), report)

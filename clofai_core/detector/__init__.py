@@ -1,1 +1,1 @@
-"""Classifiers, each carrying its own preprocessing."""
+"""A detector and its parts: a backbone, a head, a calibration, and a measure of how unfamiliar an image is."""

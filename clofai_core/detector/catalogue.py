@@ -1,55 +1,37 @@
-"""The models by name. Importing this loads no torch."""
+"""The models by name, and what is known of each without building it. Importing this loads no torch."""
 
-from typing import TYPE_CHECKING
+from typing import Annotated
 
-if TYPE_CHECKING:
-    from clofai_core.detector.detector import Detector
+from msgspec import Meta, Struct
+
+from clofai_core.data import MAX_SIZE
 
 TIMM = "timm/"
+AUTO = "auto"  # stands for textures or clip, until the images' size is known
 MODELS = {
     "efficientnet_b0": "EfficientNet-B0 (the paper's)",
     "small_cnn": "Small CNN (no download)",
     "traces": "Pixel traces (no download)",
+    "textures": "Pixel traces and textures, for thumbnails",
+    "clip": "CLIP ViT-B/16, for photos",
+    AUTO: "Whichever suits the images' size",
 }
+CLIP_SIZE = 224
+
+
+class Design(Struct, frozen=True):
+    """All that is needed to build a detector that has learned nothing."""
+
+    model: str  # one of MODELS, or TIMM and a name
+    head: str = "linear"  # or discriminants
+    frozen: bool = False  # only the head learns
+    size: Annotated[int, Meta(ge=1, le=MAX_SIZE)] = 32  # the side of the square that an image is brought to
+    fit: str = "resize"  # how; see clofai_core.data.images.fit
 
 
 def has_pretrained_weights(name: str) -> bool:
-    return name == "efficientnet_b0" or name.startswith(TIMM)
+    return name in ("efficientnet_b0", "textures", "clip", AUTO) or name.startswith(TIMM)
 
 
 def is_always_frozen(name: str) -> bool:
-    return name == "traces"
-
-
-def check_model(name: str) -> None:
-    if name not in MODELS:
-        from clofai_core.detector.backbones.timm_model import recipe_of
-
-        recipe_of(name.removeprefix(TIMM))
-
-
-def build_detector(name: str, size: int, *, pretrained: bool, frozen: bool, head: str = "linear") -> "Detector":
-    detector: Detector
-    if name == "efficientnet_b0":
-        from clofai_core.detector.backbones.efficientnet import EfficientNetB0
-
-        detector = EfficientNetB0(pretrained)
-    elif name == "small_cnn":
-        from clofai_core.detector.backbones.small_cnn import SmallCNN
-
-        detector = SmallCNN()
-    elif name == "traces":
-        from clofai_core.detector.backbones.traces import TraceModel
-
-        detector = TraceModel()
-    else:
-        from clofai_core.detector.backbones.timm_model import TimmModel
-
-        detector = TimmModel(name.removeprefix(TIMM), pretrained, size)
-    if head == "discriminants":
-        from clofai_core.detector.heads.discriminants import Discriminants
-
-        detector.classifier[1] = Discriminants(detector.width)
-    detector.frozen = frozen
-    detector.features.requires_grad_(not frozen)
-    return detector.train()
+    return name in ("traces", "textures", "clip", AUTO)

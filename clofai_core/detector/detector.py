@@ -1,100 +1,177 @@
-"""What every model is: uint8 images in, the logit of "fake" out."""
+"""A detector as a value that stands alone: it predicts, learns, is saved and is loaded without a run or its data."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from itertools import chain
-from typing import Any, Self
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
 
+import msgspec
+import numpy as np
 import torch
+from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
+
+from clofai_core.data.benchmark import FAKE
+from clofai_core.detector.backbones.base import Blank
+from clofai_core.detector.building import build_network
+from clofai_core.detector.calibration import Calibration
+from clofai_core.detector.catalogue import Design
+from clofai_core.detector.heads.base import Lesson
+from clofai_core.detector.network import Network
+from clofai_core.detector.novelty import FeatureNovelty, Novelty
+from clofai_core.detector.pixel_novelty import PixelNovelty
+from clofai_core.detector.samples import Samples
+from clofai_core.detector.signatures import are_among, signatures
+from clofai_core.detector.verdicts import Prediction, judge
+from clofai_core.detector.weights import damaged, load_tensors, read_tensors, write_tensors
+from clofai_core.devices import default_modes
+from clofai_core.errors import ClofaiError
+
+FORMAT = 1
+
+
+class Record(msgspec.Struct):
+    """All that a detector is besides its tensors. It is stored as JSON in its file's header."""
+
+    design: Design
+    calibration: Calibration = Calibration()
+    sources: list[str] = []  # the names of the tasks and lessons that it has learned, in order
+    generators: list[str] = []  # the names of those that had fakes, which the head's attribution refers to
+    sides: tuple[int, int] = (0, 0)  # the least and the greatest short side among the files that it learned from
+    about: dict[str, Any] = {}  # for its model card
+    format: Annotated[int, msgspec.Meta(ge=1, le=FORMAT)] = FORMAT
 
 
 class Detector(nn.Module):
-    """A backbone, `features`, under a head. The modules are named as in torchvision's EfficientNet.
+    """Only `network` is ever moved to a GPU. Images are uint8 [N, S, S, 3], fitted as `design` says."""
 
-    A frozen detector trains its head only. Its inputs are then features, which `encode` computes once.
-    """
+    trained_on: Tensor
 
-    replayable = False  # its passes can be captured as CUDA graphs
-
-    def __init__(self, features: nn.Module, width: int) -> None:
+    def __init__(self, record: Record, network: Network) -> None:
         super().__init__()
-        self.features, self.width = features, width
-        self.classifier = nn.Sequential(nn.Identity(), nn.Linear(width, 1))
-        self.frozen = False
-        self.frozen_statistics = False  # BatchNorm layers stay in eval mode, whoever calls train()
-        self.layer_by_layer = False  # every layer's own forward runs, so that hooks see it
+        self.record, self.network = record, network
+        width = network.backbone.width
+        self.novelty: Novelty = FeatureNovelty(width) if network.backbone.reads_photos else PixelNovelty(network)
+        self.held_back = Samples(width)  # of training data that was kept aside, to calibrate on
+        self.held_out = Samples(width)  # of test data, to report on and never to fit to
+        self.register_buffer("trained_on", torch.zeros(0, dtype=torch.long))  # the images' signatures
 
-    def embed(self, pixels: Tensor) -> Tensor:
-        """[N, H, W, 3], from 0 to 255 → [N, width]."""
-        raise NotImplementedError
-
-    def prepare(self, reals: Tensor) -> None:
-        """Fit whatever the backbone takes from real images, once, before the first task."""
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        """[N, 2]: the logit z shown as [0, z], so that cross-entropy is the binary loss."""
-        z = self.head(inputs if self.frozen else self.embed(inputs))
-        return torch.cat([torch.zeros_like(z), z], 1)
+    @classmethod
+    def new(cls, design: Design, *, pretrained: bool = True) -> Self:
+        return cls(Record(design), build_network(design, pretrained=pretrained))
 
     @property
-    def head(self) -> Any:
-        return self.classifier[1]
+    def design(self) -> Design:
+        return self.record.design
+
+    def predict(
+        self, images: Tensor, *, tiles: Sequence[int] = (), sides: Sequence[int] = (), inputs: Tensor | None = None
+    ) -> "Predictions":
+        """`tiles` says how many rows in turn belong to each image, if not one, and `sides` what short side each had
+        before it was fitted. `inputs` are `network.encode(images)`, if they are at hand."""
+        features = self.network.features_of(self.network.encode(images) if inputs is None else inputs)
+        return Predictions(self, images, features, tiles or [1] * len(images), sides)
+
+    @default_modes()
+    def learn(self, name: str, images: Tensor, lesson: Lesson, sides: Sequence[int] = ()) -> None:
+        """Learn one more source with the backbone as it is. `lesson` holds the features of `images`, row for row."""
+        self.network.head.learn(lesson)
+        self.note_source(name, images, lesson, sides)
+        self.note_training_images(images.numpy())
+
+    def lesson(self, images: Tensor, labels: Tensor) -> Lesson:
+        return Lesson.of(self.network.features_of(self.network.encode(images)), labels)
+
+    def note_source(self, name: str, images: Tensor, lesson: Lesson, sides: Sequence[int] = ()) -> None:
+        """Take note of what the network has just learned. A sample of its images will do."""
+        self.novelty.learn(images, lesson)
+        known = [*filter(None, self.record.sides), *(sides or [self.design.size])]
+        self.record.sides = min(known), max(known)
+        self.record.sources.append(name)
+        if (lesson.labels == FAKE).any():
+            self.record.generators.append(name)
+
+    def note_training_images(self, images: np.ndarray) -> None:
+        self.trained_on = torch.cat([self.trained_on, signatures(images)])
+
+    def was_trained_on(self, images: np.ndarray) -> np.ndarray:
+        return are_among(signatures(images), self.trained_on)
 
     @property
-    def device(self) -> torch.device:
-        return next(chain(self.head.parameters(), self.head.buffers())).device
+    def judged_sides(self) -> tuple[int, float]:
+        """The short sides, in pixels, of the images that may get a verdict."""
+        least, most = self.record.sides
+        if self.network.backbone.reads_photos:
+            return min(least, self.design.size // 2), math.inf
+        if self.design.fit == "crop":  # any image that needs no enlarging is seen at native resolution
+            return min(least, self.design.size), math.inf
+        return least, most
 
-    def trainable(self) -> dict[str, nn.Parameter]:
-        return {name: parameter for name, parameter in self.named_parameters() if parameter.requires_grad}
+    def save(self, path: Path) -> None:
+        """One safetensors file, with no images. A frozen backbone from the hub is named in it, and not copied."""
+        left_out = {f"network.{name}" for name in self.network.downloaded}
+        tensors = {name: tensor for name, tensor in self.state_dict().items() if name not in left_out}
+        write_tensors(path, tensors, {"detector": msgspec.json.encode(self.record).decode()})
 
-    def train(self, mode: bool = True) -> Self:
-        super().train(mode)
-        if self.frozen:
-            self.features.eval()
-        elif self.frozen_statistics:
-            for layer in self.modules():
-                if isinstance(layer, _BatchNorm):
-                    layer.eval()
-        return self
-
-    @contextmanager
-    def looking(self, *, layer_by_layer: bool = False) -> Iterator[None]:
-        """Eval mode for a while. It moves no statistics and draws no random numbers."""
-        training, before = self.training, self.layer_by_layer
-        if training:
-            self.eval()
-        self.layer_by_layer = layer_by_layer
+    @classmethod
+    @default_modes()
+    def load(cls, path: Path) -> Self:
+        """On the CPU, in eval mode. It draws no random numbers."""
         try:
-            yield
-        finally:
-            self.layer_by_layer = before
-            if training:
-                self.train()
+            with safe_open(path, "pt") as file:
+                record = msgspec.json.decode((file.metadata() or {})["detector"], type=Record)
+        except msgspec.ValidationError as error:
+            raise ClofaiError(f"{path.name} is not a detector that this version reads ({error}).") from error
+        except (SafetensorError, FileNotFoundError, KeyError, msgspec.DecodeError, RecursionError) as error:
+            raise damaged(path) from error
+        return cls.restored(record, read_tensors(path), path)
 
-    def encode(self, images: Tensor) -> Tensor:
-        """Images → the inputs of `forward`."""
-        return self._in_chunks(self.embed, images) if self.frozen else images
-
-    def features_of(self, inputs: Tensor) -> Tensor:
-        return inputs.cpu() if self.frozen else self._in_chunks(self.embed, inputs)
-
-    def logits_of(self, inputs: Tensor) -> Tensor:
-        return self._in_chunks(lambda chunk: self(chunk)[:, 1], inputs)
-
-    def chunk_size(self, inputs: Tensor) -> int:
-        """As many inputs as keep a CPU's caches warm, or a GPU busy."""
-        pixels = inputs[0].numel() // 3 if inputs.ndim == 4 else 32
-        return max(1, (512 if self.device.type == "cpu" else 2048) * 32 * 32 // pixels)
-
-    @torch.no_grad()
-    def _in_chunks(self, function: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
-        device = self.device
-        with self.looking():
-            return torch.cat([function(x.to(device)) for x in inputs.split(self.chunk_size(inputs))]).cpu()
+    @classmethod
+    @default_modes()
+    def restored(cls, record: Record, tensors: dict[str, Tensor], path: Path, absent: tuple[str, ...] = ()) -> Self:
+        """From the tensors of a file at `path`. Those whose names begin as one in `absent` does may be missing."""
+        with Blank():
+            has_backbone = any(name.startswith("network.features.") for name in tensors)
+            detector = cls(record, build_network(record.design, pretrained=not has_backbone))
+        optional = {name for name in detector.state_dict() if name.startswith(absent)}
+        optional |= set() if has_backbone else {f"network.{name}" for name in detector.network.downloaded}
+        load_tensors(detector, tensors, path, optional)
+        return detector.eval()
 
 
-def signed(pixels: Tensor) -> Tensor:
-    """[N, H, W, 3] from 0 to 255 → [N, 3, H, W] in [-1, 1], channels last in memory."""
-    return (pixels.float() / 127.5 - 1).permute(0, 3, 1, 2)
+class Predictions:
+    """A detector's answers on a batch. The logits come at once; iterating works out each image's verdict."""
+
+    def __init__(
+        self, detector: Detector, images: Tensor, features: Tensor, tiles: Sequence[int], sides: Sequence[int]
+    ) -> None:
+        self._detector, self._images, self._sides = detector, images, sides
+        self.features, self.tile_logits = features, detector.network.logits_of_features(features)
+        self._starts, self._tiles = np.cumsum([0, *tiles[:-1]]), np.array(tiles)
+        self.logits = self._mean(self.tile_logits)
+
+    def _mean(self, rows: Tensor) -> np.ndarray:
+        """Over each image's tiles."""
+        return (np.add.reduceat(rows.numpy(), self._starts).T / self._tiles.astype(np.float32)).T
+
+    @default_modes()
+    def tile_novelty(self) -> Tensor:
+        return self._detector.novelty(self._images, self.features, self.tile_logits)
+
+    @default_modes()
+    def generators(self) -> np.ndarray | None:
+        """For each image, the place in `record.generators` of the one that it is most like."""
+        scores = self._detector.network.head.attribute(self.features)
+        return None if scores is None else self._mean(scores).argmax(1)
+
+    def __iter__(self) -> Iterator[Prediction]:
+        record, judged = self._detector.record, self._detector.judged_sides
+        novelties = np.split(self.tile_novelty().numpy(), self._starts[1:])
+        generators, features = self.generators(), self._mean(self.features)
+        for row, logit in enumerate(self.logits.tolist()):
+            novelty = float(np.nan_to_num(np.median(novelties[row]), nan=math.inf))
+            side = self._sides[row] if self._sides else judged[0]
+            p_fake, verdict, reason = judge(record.calibration, logit, novelty, side, judged)
+            generator = record.generators[generators[row]] if generators is not None and verdict == "fake" else None
+            unfamiliar = novelty >= record.calibration.novelty_limit
+            yield Prediction(p_fake, verdict, reason, generator, logit, novelty, unfamiliar, features[row])

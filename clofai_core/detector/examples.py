@@ -27,10 +27,11 @@ class Examples:
         taken, start = [], 0
         for inputs, labels in self.parts:
             own = index[(index >= start) & (index < start + len(labels))] - start
-            own = own.to(inputs.device, non_blocking=True)
+            own = own.to(inputs.device, non_blocking=inputs.is_cuda)  # on MPS the copy could outlive `own`
             taken.append((inputs[own], labels[own].long()))
             start += len(labels)
-        return torch.cat([inputs for inputs, _ in taken]), torch.cat([labels for _, labels in taken])
+        device = taken[0][0].device  # a task may stream from the CPU while a memory lies on the GPU
+        return torch.cat([x.to(device) for x, _ in taken]), torch.cat([y.to(device) for _, y in taken])
 
     def shuffled(self, batch_size: int) -> list[Tensor]:
         return split_batches(torch.randperm(len(self)), batch_size)

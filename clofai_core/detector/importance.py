@@ -1,4 +1,4 @@
-"""How much each parameter matters, as one flat vector in the order of `Detector.trainable`.
+"""How much each parameter matters, as one flat vector in the order of `Network.trainable`.
 
 With one logit z and p = sigmoid(z), each estimator is a mean over images of |c · ∂z/∂θ| to some power.
 The names follow van de Ven, "On the computation of the Fisher information in continual learning" (2025).
@@ -13,37 +13,39 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.autograd.graph import get_gradient_edge
 
-from clofai_core.detector.detector import Detector
+from clofai_core.detector.network import Network
+from clofai_core.heartbeat import beat
 
 Coefficient = Callable[[Tensor, Tensor], Tensor]  # of logits and labels
 
 
-def exact_fisher(model: Detector, inputs: Tensor) -> Tensor:
+def exact_fisher(model: Network, inputs: Tensor) -> Tensor:
     """Mean of p(1 − p) · (∂z/∂θ)²."""
     return _mean_power(model, inputs, None, lambda z, _: (z.sigmoid() * (-z).sigmoid()).sqrt(), 2)
 
 
-def empirical_fisher(model: Detector, inputs: Tensor, labels: Tensor) -> Tensor:
+def empirical_fisher(model: Network, inputs: Tensor, labels: Tensor) -> Tensor:
     """Mean of (p − y)² · (∂z/∂θ)²: the squared gradient of each image's loss."""
     return _mean_power(model, inputs, labels, lambda z, y: z.sigmoid() - y, 2)
 
 
-def output_sensitivity(model: Detector, inputs: Tensor) -> Tensor:
+def output_sensitivity(model: Network, inputs: Tensor) -> Tensor:
     """Mean of |∂z²/∂θ|, the importance of Memory Aware Synapses."""
     return _mean_power(model, inputs, None, lambda z, _: 2 * z, 1)
 
 
-def batched_fisher(model: Detector, batches: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
+def batched_fisher(model: Network, batches: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
     """Mean over batches of the squared gradient of a batch's mean loss, as Avalanche 0.6 computes it."""
     total, count = torch.zeros((), device=model.device), 0
     with model.looking():
         for inputs, labels in batches:
+            beat()
             total = total + _gradient(model, F.cross_entropy(model(inputs), labels)).square()
             count += 1
     return total / count
 
 
-def _mean_power(model: Detector, inputs: Tensor, labels: Tensor | None, coefficient: Coefficient, power: int) -> Tensor:
+def _mean_power(model: Network, inputs: Tensor, labels: Tensor | None, coefficient: Coefficient, power: int) -> Tensor:
     layers = [m for m in model.modules() if any(p.requires_grad for p in m.parameters(recurse=False))]
     batched = all(map(_has_rule, layers))
     size = max(1, min(model.chunk_size(inputs) // 4, 512)) if batched else 1
@@ -51,6 +53,7 @@ def _mean_power(model: Detector, inputs: Tensor, labels: Tensor | None, coeffici
     total = torch.zeros((), device=model.device)
     with model.looking(layer_by_layer=True), torch.enable_grad():
         for x, y in zip(inputs.split(size), labels.split(size), strict=True):
+            beat()
             x, y = x.to(model.device), y.to(model.device)
             if batched:
                 total = total + _by_layer(model, layers, x, y, coefficient, power)
@@ -60,7 +63,7 @@ def _mean_power(model: Detector, inputs: Tensor, labels: Tensor | None, coeffici
     return total / len(inputs)
 
 
-def _gradient(model: Detector, value: Tensor) -> Tensor:
+def _gradient(model: Network, value: Tensor) -> Tensor:
     gradients = torch.autograd.grad(value, list(model.trainable().values()), materialize_grads=True)
     return torch.cat([gradient.flatten() for gradient in gradients])
 
@@ -69,11 +72,11 @@ def _has_rule(layer: Any) -> bool:
     if type(layer) is nn.Conv2d:
         plain = layer.padding_mode == "zeros" and layer.dilation == (1, 1) and isinstance(layer.padding, tuple)
         return plain and (layer.groups == 1 or layer.groups == layer.in_channels == layer.out_channels)
-    return type(layer) in (nn.Linear, nn.BatchNorm2d)
+    return type(layer).forward is nn.Linear.forward or type(layer) is nn.BatchNorm2d
 
 
 def _by_layer(
-    model: Detector, layers: list[nn.Module], x: Tensor, y: Tensor, coefficient: Coefficient, power: int
+    model: Network, layers: list[nn.Module], x: Tensor, y: Tensor, coefficient: Coefficient, power: int
 ) -> Tensor:
     """One backward pass serves all images: in eval mode each image's gradient stays in its own row."""
     seen: dict[nn.Module, tuple[Tensor, Any]] = {}

@@ -8,14 +8,14 @@ from torch import Tensor
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from clofai_core.data.distortions import DISTORTIONS, distort
-from clofai_core.detector.detector import Detector
 from clofai_core.detector.importance import exact_fisher
-from clofai_core.detector.weights import load_weights, read_tensors
-from clofai_core.devices import resolve_device
+from clofai_core.detector.network import Network
+from clofai_core.detector.weights import read_tensors
+from clofai_core.devices import default_modes, resolve_device
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Progress
-from clofai_core.runs.config import build_model, load_data
 from clofai_core.runs.store import Run
+from clofai_core.training.checkpoints import load_detector, load_stage
 from clofai_core.training.feed import Feed
 from clofai_core.training.flat import views
 from clofai_core.training.measures import recalls
@@ -24,6 +24,7 @@ TOP_SHARE = 0.01
 BANDS = (0.5, 0.75, 0.9, 0.97, 0.99, 0.997, 0.999)  # Fisher quantiles that divide parameters into bands
 
 
+@default_modes()
 def study_robustness(run: Run, progress: Progress) -> dict[str, Any]:
     if report := run.report("robustness"):
         return report
@@ -43,6 +44,7 @@ def study_robustness(run: Run, progress: Progress) -> dict[str, Any]:
     return report
 
 
+@default_modes()
 def study_forgetting(run: Run, progress: Progress) -> dict[str, Any]:
     if report := run.report("diagnosis"):
         return report
@@ -55,7 +57,7 @@ def study_forgetting(run: Run, progress: Progress) -> dict[str, Any]:
     previous: tuple[Tensor, Tensor] | None = None
     for stage in range(stages):
         progress("Measuring the Fisher information", stage / (stages + 1))
-        load_weights(model, run.weights(stage))
+        load_stage(model, run, stage)
         weights = torch.cat([parameter.detach().flatten() for parameter in model.trainable().values()]).cpu()
         fisher = exact_fisher(model, feed.importance_sample(feed.train(stage), stage)[0]).cpu()
         masses.append(_mass_by_layer(model, fisher))
@@ -83,14 +85,14 @@ def _reopen(run: Run, progress: Progress) -> tuple[Feed, int]:
     """The run's data and its latest model, and the number of stages behind that model."""
     if not (stages := len(run.stages())):
         raise ClofaiError(f"Run {run.id} has not finished a task yet.")
-    benchmark = load_data(run.config, progress)
-    run.check_unchanged(benchmark)
-    model = build_model(run.config, benchmark.size)
-    load_weights(model, run.weights(stages - 1))
-    return Feed(benchmark, run.config, model.to(resolve_device("auto"))), stages
+    try:
+        device = resolve_device(run.config.device)
+    except ClofaiError:  # the run was trained on another machine
+        device = resolve_device("auto")
+    return Feed(run.load_data(progress), run.config, load_detector(run).network.to(device)), stages
 
 
-def _mass_by_layer(model: Detector, fisher: Tensor) -> dict[str, float]:
+def _mass_by_layer(model: Network, fisher: Tensor) -> dict[str, float]:
     masses: dict[str, float] = {}
     for name, part in views(fisher / fisher.sum().clamp(min=1e-30), model.trainable()).items():
         layer = name.rpartition(".")[0] or name

@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 
 from clofai_core.data.benchmark import Benchmark
 from clofai_core.data.shortcuts import Shortcut, shortcut
-from clofai_core.detector.catalogue import MODELS, check_model
+from clofai_core.detector.catalogue import MODELS
 from clofai_core.errors import ClofaiError
 from clofai_core.home import child_environment
 from clofai_core.progress import Progress, silent
-from clofai_core.runs.config import Config, load_data
+from clofai_core.runs.config import Config, load_data, resolved
 from clofai_core.runs.origin import Origin, origin_of, store_origin
 from clofai_core.runs.store import Run, create_run
 from clofai_core.strategies.fingerprints import code_of
@@ -51,6 +51,7 @@ def admit(configs: Sequence[Config], progress: Progress = silent, *, trainer: st
     `trainer` is who will train: `here` (this process), a `worker` on this machine, or `ray`, whose devices are its own.
     """
     check_devices_and_models(configs, progress, trainer)
+    configs = [resolved(config, progress) for config in configs]
     loaded = {key: _load(config, progress) for key, config in {_data_of(c): c for c in configs}.items()}
     return [Admitted(config, *loaded[_data_of(config)]) for config in configs]
 
@@ -78,6 +79,7 @@ def _data_of(config: Config) -> tuple[object, ...]:
 
 
 def _check(device: str, model: str) -> None:
+    from clofai_core.detector.building import check_model
     from clofai_core.devices import resolve_device
 
     resolve_device(device)

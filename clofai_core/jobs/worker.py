@@ -61,13 +61,15 @@ def warm_up(device: str) -> None:
     """Compile or load the kernels, and start the device, before anyone waits for them."""
     import torch
 
-    import clofai_core.jobs.execution  # noqa: F401 (brings Avalanche)
+    import clofai_core.training.gradient_learner  # noqa: F401 (brings Avalanche)
     from clofai_core.detector.backbones.efficientnet import EfficientNetB0
     from clofai_core.devices import computing_on, resolve_device
 
     target = resolve_device(device)
     with computing_on(target):
-        EfficientNetB0(pretrained=False).to(target)(torch.zeros(2, 32, 32, 3, device=target)).sum().backward()
+        backbone = EfficientNetB0(pretrained=False)
+        backbone.layers.to(target)
+        backbone.embed(torch.zeros(2, 32, 32, 3, device=target)).sum().backward()
 
 
 if __name__ == "__main__":

@@ -4,22 +4,29 @@ import difflib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from clofai_core.data import MAX_SIZE, NAMED
-from clofai_core.detector.catalogue import MODELS, TIMM, build_detector, has_pretrained_weights, is_always_frozen
+from clofai_core.data import MAX_SIZE
+from clofai_core.detector.catalogue import (
+    AUTO,
+    CLIP_SIZE,
+    MODELS,
+    TIMM,
+    Design,
+    has_pretrained_weights,
+    is_always_frozen,
+)
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Progress, silent
 from clofai_core.runs.presets import PRESETS
-from clofai_core.settings import Setting, Value
+from clofai_core.settings import Setting, Value, match_name, parse_list, unquoted
 from clofai_core.strategies.registry import declaration_of, strategies
 
 if TYPE_CHECKING:
     from clofai_core.data.benchmark import Benchmark
-    from clofai_core.detector.detector import Detector
 
 MAX_SEED = 2**32 - 1
+PHOTO_SIDE = 96  # the short side, in pixels, from which the auto model takes images for photos
 
 
 def setting(default: Value, label: str, help: str, **limits: Any) -> Any:
@@ -30,17 +37,29 @@ def setting(default: Value, label: str, help: str, **limits: Any) -> Any:
 class Config:
     """The defaults are the paper's recipe. Make one with `make_config`, which checks it."""
 
-    data: str = setting("clofai", "Data", "demo, clofai (the published dataset), or the path of a folder or zip.")
+    data: str = setting(
+        "clofai", "Data", "demo, clofai (the published dataset), hf:OWNER/NAME, or the path of a folder or archive."
+    )
+    layout: str = setting(
+        "",
+        "Layout",
+        "Corrects how the data is read, such as 'fake=1', 'task=1; split=2; class=3' (folder levels) or "
+        "'image=img; class=labels; task=none' (columns).",
+    )
     tasks: str = setting("", "Task order", "Task names or numbers, such as 3,1,2. Empty takes all, in order.")
     image_size: int = setting(
-        0, "Image size", "The side in pixels, from 16. 0 takes a parquet benchmark's own, or else 32.", high=MAX_SIZE
+        0,
+        "Image size",
+        "The side in pixels, from 16. 0 takes 224 for CLIP, a parquet benchmark's own, or else 32.",
+        high=MAX_SIZE,
     )
     image_fit: str = setting(
         "auto",
         "Image fit",
         "Resize the central square, or crop at native resolution, which keeps pixel traces. "
-        "Auto follows a parquet benchmark, and otherwise resizes.",
-        choices=("auto", "resize", "crop"),
+        "Shrink resizes too, but decodes large JPEGs at reduced size. Auto follows a parquet benchmark, and "
+        "otherwise shrinks.",
+        choices=("auto", "resize", "shrink", "crop"),
     )
     split_seed: int = setting(0, "Split seed", "Picks the test images of data that has no split.", high=MAX_SEED)
     model: str = setting("efficientnet_b0", "Model", f"{', '.join(MODELS)}, or the name of any timm model.")
@@ -63,6 +82,13 @@ class Config:
     augment: bool = setting(
         False, "Augment", "Train on images passed through JPEG, rescaling, blur or noise, both classes alike."
     )
+    copies: int = setting(
+        0,
+        "Degraded copies",
+        "Train on this many copies of each image, shrunk and saved as JPEG at random, both classes alike. The "
+        "originals are used too, unless they had to be rescaled or their format or size gives the label away.",
+        high=8,
+    )
     held_back: float = setting(
         0.0, "Held back", "The share of each task's training images kept out of training, to calibrate on.", high=0.5
     )
@@ -84,6 +110,8 @@ class Config:
     def from_flat(cls, values: Mapping[str, Any]) -> "Config":
         """Unchecked, so that a stored run opens even when its strategy or data is gone."""
         common = {key: value for key, value in values.items() if key in SETTINGS}
+        if common.get("data") != "demo":  # a run from before this setting keeps the reading that it had
+            common.setdefault("layout", "format-1")
         return cls(**common, options={key: value for key, value in values.items() if key not in SETTINGS})
 
 
@@ -101,17 +129,32 @@ def settings_of(strategy: str) -> dict[str, Setting]:
 
 def make_config(preset: str | None = None, **given: object) -> Config:
     """Defaults, then the preset, then what is given."""
-    if preset is not None and preset not in PRESETS:
-        raise ClofaiError(f"There is no preset {preset!r}; choose from {', '.join(PRESETS)}.")
-    base = PRESETS[preset].settings if preset else {}
-    strategy = str(given.get("strategy", base.get("strategy", "naive"))).strip().casefold()
+    base: Mapping[str, Value] = {}
+    if preset is not None:
+        if not (name := match_name(preset, PRESETS)):
+            raise ClofaiError(f"There is no preset {preset!r}; choose from {', '.join(PRESETS)}.")
+        base = PRESETS[name].settings
+    given = _under_their_keys(given, SETTINGS)
+    typed = str(given.get("strategy", base.get("strategy", "naive")))
+    strategy = match_name(typed, strategies()) or unquoted(typed).casefold()
     known = settings_of(strategy)
+    given = _under_their_keys(given, known)
     for key in given:
         if key not in known:
             raise ClofaiError(_unknown_setting(key, strategy))
     chosen = {**base, **given, "strategy": strategy}
     values = {key: setting.parse(chosen.get(key, setting.default)) for key, setting in known.items()}
     return _settled(Config.from_flat(values), set(given))
+
+
+def _under_their_keys(given: Mapping[str, object], known: Mapping[str, Setting]) -> dict[str, object]:
+    """Keys may be typed in any letter case, and with hyphens."""
+    values: dict[str, object] = {}
+    for typed, value in given.items():
+        if (key := match_name(typed, known) or typed) in values:
+            raise ClofaiError(f"{key} is given twice.")
+        values[key] = value
+    return values
 
 
 def _unknown_setting(key: str, strategy: str) -> str:
@@ -123,16 +166,17 @@ def _unknown_setting(key: str, strategy: str) -> str:
 
 def _settled(config: Config, given: set[str]) -> Config:
     """Fill in what the model and strategy imply, and refuse combinations that make no sense."""
-    model, strategy = config.model.strip(), declaration_of(config.strategy)
-    if model not in MODELS:
-        model = TIMM + re.sub("^timm[/:]", "", model)
-    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", config.device):
+    strategy, device = declaration_of(config.strategy), unquoted(config.device).casefold()
+    model = match_name(config.model, MODELS) or TIMM + re.sub("^timm[/:]", "", unquoted(config.model).lower())
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
         raise ClofaiError(f"device must be auto, cpu, mps, cuda or cuda:N, not {config.device!r}.")
     if 0 < config.image_size < 16:
         raise ClofaiError(f"image_size must be from 16 to {MAX_SIZE}, not {config.image_size}.")
     if not config.data.strip():
         raise ClofaiError("data is empty; give demo, clofai, a folder or a zip.")
     pretrained = config.pretrained and has_pretrained_weights(model)
+    if is_always_frozen(model) and has_pretrained_weights(model) and not pretrained:
+        raise ClofaiError(f"{model} is never trained, so pretrained cannot be false; traces needs no download.")
     if "pretrained" in given and config.pretrained != pretrained:
         raise ClofaiError(f"{model} has no pretrained weights, so pretrained cannot be true.")
     frozen = config.frozen or strategy.closed_form or is_always_frozen(model)
@@ -141,9 +185,33 @@ def _settled(config: Config, given: set[str]) -> Config:
     if frozen and not (pretrained or is_always_frozen(model)):
         needs = f"{config.strategy} needs frozen features, but" if strategy.closed_form else "A frozen"
         raise ClofaiError(f"{needs} {model} without pretrained weights has only random ones to offer.")
-    data = config.data if config.data in NAMED else str(Path(config.data).expanduser().resolve())
-    tasks = ",".join(name.strip() for name in config.tasks.split(",") if name.strip())
-    return replace(config, data=data, model=model, tasks=tasks, pretrained=pretrained, frozen=frozen)
+    return replace(
+        config,
+        data=_lasting(config.data),
+        model=model,
+        device=device,
+        tasks=",".join(parse_list(config.tasks)),
+        image_size=config.image_size or (CLIP_SIZE if model == "clip" else 0),
+        pretrained=pretrained,
+        frozen=frozen,
+    )
+
+
+def _lasting(data: str) -> str:
+    from clofai_core.data.sources import lasting_name
+
+    return lasting_name(data)
+
+
+def resolved(config: Config, progress: Progress = silent) -> Config:
+    """With the auto model settled: CLIP for photos, and pixel statistics for thumbnails and native crops."""
+    if config.model != AUTO:
+        return config
+    from clofai_core.data.sources import typical_side
+
+    side = typical_side(config.data, split_seed=config.split_seed, layout=config.layout, progress=progress)
+    photos = min(side, config.image_size or side) >= PHOTO_SIDE and config.image_fit != "crop"
+    return _settled(replace(config, model="clip" if photos else "textures"), set())
 
 
 def load_data(config: Config, progress: Progress = silent) -> "Benchmark":
@@ -155,12 +223,14 @@ def load_data(config: Config, progress: Progress = silent) -> "Benchmark":
         image_size=config.image_size,
         image_fit=config.image_fit,
         split_seed=config.split_seed,
+        layout=config.layout,
+        copies=config.copies,
         progress=progress,
     )
     return benchmark.select(config.tasks.split(",") if config.tasks else [])
 
 
-def build_model(config: Config, size: int, *, pretrained: bool = False) -> "Detector":
+def design_of(config: Config, size: int, fit: str = "resize") -> Design:
+    """The detector that a run trains on images of this size."""
     known = strategies().get(config.strategy)  # a run of someone else's strategy can still be scored
-    head = known.head if known else "linear"
-    return build_detector(config.model, size, pretrained=pretrained, frozen=config.frozen, head=head)
+    return Design(config.model, known.head if known else "linear", config.frozen, size, fit)

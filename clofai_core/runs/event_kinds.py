@@ -1,12 +1,17 @@
 """The fields of each kind of event. docs/run-format.md says what they mean."""
 
-from typing import Annotated, TypedDict
+from typing import Annotated, NotRequired, TypedDict
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 Count = Annotated[int, Meta(ge=0)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Positive = Annotated[int, Meta(ge=1)]
+
+
+class Shortcut(TypedDict):
+    cause: str
+    accuracy: Share
 
 
 class Data(TypedDict):
@@ -20,6 +25,7 @@ class Data(TypedDict):
     tasks: list[str]
     fingerprints: list[str]
     test_counts: list[tuple[Count, Count]]
+    shortcut: NotRequired[Shortcut]
 
 
 class Row(TypedDict, total=False):
@@ -55,7 +61,7 @@ class Start(Kind):
 
 class Begin(Kind):
     step: Count
-    steps: Positive
+    steps: Count
     seconds: float
 
 
@@ -83,3 +89,4 @@ class Stage(Probe):
     bytes_kept: Count
     fisher: list[FisherRow]
     confusion: list[list[Count]] | UnsetType = UNSET
+    eager: str | UnsetType = UNSET

@@ -33,7 +33,8 @@ PRESETS: dict[str, Preset] = {
         },
     ),
     "best": Preset(
-        "Best: pixel traces, hardly forgets", {"model": "traces", "strategy": "discriminants", "held_back": 0.05}
+        "Best: hardly forgets, on thumbnails or photos",
+        {"model": "auto", "strategy": "discriminants", "held_back": 0.05, "copies": 1},
     ),
     **dict(
         [

@@ -4,8 +4,7 @@ import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter
 
-from clofai_core.detector.backbones.traces import TraceModel
-from clofai_core.detector.detector import Detector
+from clofai_core.detector.network import Network
 from clofai_core.scoring.inputs import Views
 from clofai_core.scoring.scorer import flat
 
@@ -17,18 +16,18 @@ def seen_picture(views: Views) -> np.ndarray:
     return np.concatenate(np.concatenate(list(views.tiles), 1), 1)
 
 
-def evidence_map(model: Detector, views: Views) -> tuple[np.ndarray, str]:
+def evidence_map(model: Network, views: Views) -> tuple[np.ndarray, str]:
     """A map over `seen_picture`, at its own resolution, and a sentence on how it was made."""
     tiles = flat(views)
     if len(tiles) > 1:
         logits = model.logits_of(model.encode(tiles))
         return logits.view(views.tiles.shape[:2]).numpy(), "Each tile is scored on its own."
-    if isinstance(model, TraceModel):
+    if model.backbone.reads_traces:
         return _by_window(model, tiles[0]), "Overlapping windows are scored on their own."
     return _integrated_gradients(model, tiles), "Integrated gradients, from a blurred copy to the image."
 
 
-def _by_window(model: Detector, pixels: torch.Tensor) -> np.ndarray:
+def _by_window(model: Network, pixels: torch.Tensor) -> np.ndarray:
     """Pixel statistics are averages over the image, so any large enough part of it can be scored."""
     size = len(pixels)
     side = max(min(size, 24), size // 4)
@@ -42,7 +41,7 @@ def _by_window(model: Detector, pixels: torch.Tensor) -> np.ndarray:
     return total / count.clip(min=1)
 
 
-def _integrated_gradients(model: Detector, image: torch.Tensor) -> np.ndarray:
+def _integrated_gradients(model: Network, image: torch.Tensor) -> np.ndarray:
     from captum.attr import IntegratedGradients
 
     pixels, size = image.float(), image.shape[1]

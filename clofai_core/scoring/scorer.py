@@ -4,21 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from scipy.special import expit
 
 from clofai_core.data.threads import map_files
-from clofai_core.detector.detector import Detector
-from clofai_core.detector.familiarity import SURE, Familiarity
-from clofai_core.detector.heads.discriminants import Discriminants
-from clofai_core.detector.weights import load_weights
+from clofai_core.detector.network import Network
 from clofai_core.errors import ClofaiError
-from clofai_core.runs.config import build_model
 from clofai_core.runs.store import Run
 from clofai_core.scoring.inputs import Item, Views, views_of
+from clofai_core.training.checkpoints import load_detector, network_after
 
-SIZE_TOLERANCE = 1.1
 BATCH_PIXELS = 256 * 32 * 32
 
 
@@ -36,23 +31,17 @@ class Score:
 
 
 class Scorer:
-    """A run's model after its last finished task, on the CPU."""
+    """A run's detector after its last finished task, on the CPU."""
 
     def __init__(self, run: Run) -> None:
-        self.run, self.stages, self.data = run, run.stages(), run.data()
-        _ = run.config  # a run in a newer format is refused as such
-        if not self.stages:
-            raise ClofaiError(f"Run {run.id} has not finished a task, so it has no model to score with.")
-        self._models: dict[int, Detector] = {}
-        self.model = self.model_after(len(self.stages) - 1)
-        self.familiarity = Familiarity(self.model)
-        load_weights(self.familiarity, run.familiarity(len(self.stages) - 1))
+        self.detector = load_detector(run)
+        self.run, self.stages, self.data = run, run.stages()[: len(self.detector.record.sources)], run.data()
+        self.model = self.detector.network
+        self._models = {len(self.stages) - 1: self.model}
 
-    def model_after(self, stage: int) -> Detector:
+    def model_after(self, stage: int) -> Network:
         if stage not in self._models:
-            model = build_model(self.run.config, self.data["size"])
-            load_weights(model, self.run.weights(stage))
-            self._models[stage] = model.eval()
+            self._models[stage] = network_after(self.run, stage, self.detector)
         return self._models[stage]
 
     def views(self, item: Item) -> Views:
@@ -82,50 +71,20 @@ class Scorer:
 
     def by_stage(self, views: Views) -> list[float]:
         """The probability of fake that the image was given after each task."""
-        models = map(self.model_after, range(len(self.stages)))
-        logits = [model.logits_of(model.encode(flat(views))).mean() for model in models]
+        inputs = self.model.encode(flat(views))
+        logits = [self.model_after(stage).logits_of(inputs).mean() for stage in range(len(self.stages))]
         return [float(expit(stage["slope"] * float(z))) for stage, z in zip(self.stages, logits, strict=True)]
 
-    @torch.no_grad()
     def _answer(self, batch: list[tuple[str, Views | str]]) -> Iterator[tuple[Score, Views | None]]:
-        if readable := [flat(views) for _, views in batch if isinstance(views, Views)]:
-            images = torch.cat(readable)
-            inputs = self.model.encode(images)
-            logits = self.model.logits_of(inputs)
-            novelty = self.familiarity.novelty(images, inputs, logits).numpy()
-            head = self.model.head
-            naming = head.generator_scores(inputs).numpy() if isinstance(head, Discriminants) else None
-        start = 0
+        if readable := [views for _, views in batch if isinstance(views, Views)]:
+            tiles, sides = list(map(flat, readable)), [views.side for views in readable]
+            answers = iter(self.detector.predict(torch.cat(tiles), tiles=list(map(len, tiles)), sides=sides))
         for name, views in batch:
             if isinstance(views, str):
                 yield Score(name, error=views), None
-                continue
-            own = slice(start, start := start + len(flat(views)))
-            p_fake = round(float(expit(self.stages[-1]["slope"] * float(logits[own].mean()))), 6)
-            reason = self._doubt(p_fake, float(np.median(novelty[own])), views.side)
-            verdict = "unsure" if reason else "fake" if p_fake > 0.5 else "real"
-            named = naming is not None and verdict == "fake"
-            generator = self.data["tasks"][naming[own].mean(0).argmax()] if named else None  # type: ignore[index]
-            yield Score(name, p_fake, verdict, reason, generator), views
-
-    def _doubt(self, p_fake: float, novelty: float, side: int) -> str | None:
-        least, most = self.data["source_sides"]
-        if self.data["fit"] == "crop":  # any image that needs no enlarging is seen at native resolution
-            least, most = min(least, self.data["size"]), max(most, side)
-        if not least / SIZE_TOLERANCE <= side <= most * SIZE_TOLERANCE:
-            learned = f"{least}" if least == most else f"{least} to {most}"
-            return (
-                f"Its short side is {side} pixels, and the run learned from images of {learned}; "
-                "rescaling changes the traces that the model reads."
-            )
-        limits = self.stages[-1]["novelty_limits"]
-        if novelty >= limits["real"]:
-            return "It is unlike the images that the run learned from: recompressed, rescaled or from elsewhere."
-        if 1 - SURE < p_fake < SURE:
-            return "The evidence is too weak either way."
-        if p_fake >= SURE and novelty >= limits["fake"]:
-            return "It is not typical of the fakes that the run learned, and edited real photos can score as high."
-        return None
+            else:
+                answer = next(answers)
+                yield Score(name, answer.p_fake, answer.verdict, answer.reason, answer.generator), views
 
 
 def flat(views: Views) -> torch.Tensor:

@@ -1,27 +1,18 @@
 """What every strategy is: an Avalanche plugin that owns what it keeps between tasks."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from torch import Tensor
 
 from clofai_core.detector.examples import Examples
+from clofai_core.strategies.protocol import Learner, Task
 
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", "no QP solver found")  # only Avalanche's own GEM wants one
-    from avalanche.core import SupervisedPlugin
-
-if TYPE_CHECKING:
-    from clofai_core.training.learner import Learner
-else:
-    Learner = Any  # strategies name it only in annotations, and training imports them
-
-__all__ = ["Learner", "Strategy"]
+__all__ = ["Learner", "Strategy", "Task"]
 
 
-class Strategy(SupervisedPlugin):
+class Strategy:
     """Override `consolidate`, `training_set`, `batches` or any of Avalanche's hooks, such as `after_backward`.
 
     The first task is learned without the strategy, since there is nothing to protect yet. That is why the
@@ -31,7 +22,6 @@ class Strategy(SupervisedPlugin):
     acts_on_first_task = False
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        super().__init__()
         self.options = options
         # All that is carried from task to task. It is saved, restored and counted in bytes for the strategy.
         self.kept: dict[str, list[Tensor]] = defaultdict(list)
@@ -46,5 +36,39 @@ class Strategy(SupervisedPlugin):
     def consolidate(self, learner: Learner) -> None:
         """Called when `learner.task` has been learned."""
 
-    def bytes_kept(self, learner: Learner) -> int:
+    def bytes_kept(self, learner: Task) -> int:
         return sum(tensor.nbytes for tensors in self.kept.values() for tensor in tensors)
+
+    # Avalanche's hooks, in the order in which they are called. Its base class would take seconds to import.
+
+    def before_training(self, learner: Learner, **kwargs: Any) -> None: ...
+
+    def before_train_dataset_adaptation(self, learner: Learner, **kwargs: Any) -> None: ...
+
+    def after_train_dataset_adaptation(self, learner: Learner, **kwargs: Any) -> None: ...
+
+    def before_training_exp(self, learner: Learner, **kwargs: Any) -> None: ...
+
+    def before_training_epoch(self, learner: Learner, **kwargs: Any) -> None: ...
+
+    def before_training_iteration(self, learner: Learner, **kwargs: Any) -> None: ...
+
+    def before_forward(self, learner: Learner, **kwargs: Any) -> None: ...
+
+    def after_forward(self, learner: Learner, **kwargs: Any) -> None: ...
+
+    def before_backward(self, learner: Learner, **kwargs: Any) -> None: ...
+
+    def after_backward(self, learner: Learner, **kwargs: Any) -> None: ...
+
+    def before_update(self, learner: Learner, **kwargs: Any) -> None: ...
+
+    def after_update(self, learner: Learner, **kwargs: Any) -> None: ...
+
+    def after_training_iteration(self, learner: Learner, **kwargs: Any) -> None: ...
+
+    def after_training_epoch(self, learner: Learner, **kwargs: Any) -> None: ...
+
+    def after_training_exp(self, learner: Learner, **kwargs: Any) -> None: ...
+
+    def after_training(self, learner: Learner, **kwargs: Any) -> None: ...

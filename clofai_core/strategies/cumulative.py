@@ -1,7 +1,7 @@
 """Training on every task so far."""
 
 from clofai_core.detector.examples import Examples
-from clofai_core.strategies.base import Learner, Strategy
+from clofai_core.strategies.base import Learner, Strategy, Task
 from clofai_core.strategies.declaration import Declaration
 
 STRATEGY = Declaration(
@@ -15,6 +15,6 @@ class Cumulative(Strategy):
     def training_set(self, learner: Learner) -> Examples:
         return Examples([part for task in learner.tasks_so_far() for part in task.parts])
 
-    def bytes_kept(self, learner: Learner) -> int:
+    def bytes_kept(self, learner: Task) -> int:
         each = learner.task.parts[0][0][0].nbytes + 1  # an input and its label
-        return each * sum(len(learner.feed.trained(stage)) for stage in range(learner.stage + 1))
+        return each * learner.trained_so_far()

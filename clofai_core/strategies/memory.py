@@ -19,13 +19,13 @@ class Rehearsal(Strategy):
         classes = [torch.nonzero(task.labels == label)[:, 0] for label in (0, 1)]
         count = min(self.options["memory_per_task"] // 2, *map(len, classes))
         if self.options["memory_selection"] == "herding":
-            features = learner.model.features_of(task.parts[0][0])
+            features = torch.cat([learner.model.features_of(inputs) for inputs, _ in task.parts])
             chosen = [members[herd(features[members], count)] for members in classes]
         else:
             chosen = [members[torch.randperm(len(members))[:count]] for members in classes]
         inputs, labels = task.take(torch.cat(chosen))
-        self.kept["inputs"].append(inputs)
-        self.kept["labels"].append(labels.to(torch.uint8))
+        self.kept["inputs"].append(inputs.to(learner.device))
+        self.kept["labels"].append(labels.to(learner.device, torch.uint8))
 
     def draw(self, count: int) -> Tensor:
         """Indices into the memory, at random and in rising order."""

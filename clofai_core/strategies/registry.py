@@ -5,18 +5,13 @@ is evaluated on its own, and the rest of the file is imported only to train.
 """
 
 import ast
-import importlib
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from clofai_core.errors import ClofaiError
 from clofai_core.home import home
 from clofai_core.strategies import declaration
 from clofai_core.strategies.declaration import Declaration
-
-if TYPE_CHECKING:
-    from clofai_core.strategies.base import Strategy
 
 BUILT_IN = Path(__file__).parent
 PAPER_STRATEGIES = ("naive", "cumulative", "ewc", "replay", "gem")
@@ -37,10 +32,6 @@ def declaration_of(name: str) -> Declaration:
         return found
     unknown = f"There is no strategy {name!r}; choose from {', '.join(strategies())}."
     raise ClofaiError(refused_strategies().get(name, unknown))
-
-
-def strategy_class(name: str) -> type["Strategy"]:
-    return importlib.import_module(f"{__package__}.loading").strategy_class(name)
 
 
 def is_built_in(name: str) -> bool:

@@ -2,7 +2,7 @@
 
 import torch
 
-from clofai_core.strategies.base import Learner, Strategy
+from clofai_core.strategies.base import Strategy, Task
 from clofai_core.strategies.declaration import Declaration, Setting
 
 STRATEGY = Declaration(
@@ -16,7 +16,7 @@ STRATEGY = Declaration(
 
 
 class StreamingLDA(Strategy):
-    def consolidate(self, learner: Learner) -> None:
+    def consolidate(self, learner: Task) -> None:
         features, labels = (tensor.cpu() for tensor in learner.task.parts[0])
         members = torch.stack([labels == 0, labels == 1]).double()  # [2, N]
         features = features.double()

@@ -1,33 +1,54 @@
-"""What a run needs to go on after a stage, as safetensors."""
+"""A run's detectors on disk. The last finished stage keeps a whole one, and every stage its network's weights."""
 
-import torch
-
-from clofai_core.detector.familiarity import Familiarity
-from clofai_core.detector.weights import load_weights, read_tensors, write_tensors
+from clofai_core.detector.backbones.base import Blank
+from clofai_core.detector.building import build_network
+from clofai_core.detector.detector import Detector
+from clofai_core.detector.network import Network
+from clofai_core.detector.weights import load_tensors, read_tensors, serialised, write_tensors
+from clofai_core.devices import default_modes
+from clofai_core.errors import ClofaiError
 from clofai_core.runs.store import Run
-from clofai_core.training.learner import Learner
+from clofai_core.training import format_1
+from clofai_core.training.learner import TaskLearner
 
 
-def save_checkpoint(run: Run, learner: Learner, familiarity: Familiarity) -> None:
-    state = {f"adam/{name}": tensor for name, tensor in learner.optimizer.moments().items()}
-    for name, tensors in learner.strategy.kept.items():
-        state |= {f"kept/{name}/{index:05d}": tensor for index, tensor in enumerate(tensors)}
-    model = learner.model.state_dict()
-    model |= {name: tensor[:0] for name, tensor in model.items() if name.endswith(".covariance")}  # see Familiarity
-    write_tensors(run.weights(learner.stage), model)
-    write_tensors(run.familiarity(learner.stage), familiarity.state_dict())
-    write_tensors(run.resume_state(learner.stage), state)
+def save_checkpoint(run: Run, detector: Detector, learner: TaskLearner) -> None:
+    network = detector.network
+    left_out = network.downloaded | network.statistics
+    write_tensors(run.weights(learner.stage), {k: v for k, v in network.state_dict().items() if k not in left_out})
+    detector.save(run.detector(learner.stage))
+    write_tensors(run.resume_state(learner.stage), learner.state())
 
 
-def load_checkpoint(run: Run, stage: int, learner: Learner, familiarity: Familiarity) -> None:
-    load_weights(learner.model, run.weights(stage))
-    load_weights(familiarity, run.familiarity(stage))
-    moments = {}
-    for key, tensor in sorted(read_tensors(run.resume_state(stage)).items()):
-        kind, _, name = key.partition("/")
-        if kind == "adam":
-            moments[name] = tensor
-        else:  # Apple's GPUs have no float64, so such statistics stay on the CPU
-            on_device = tensor if tensor.dtype == torch.float64 else tensor.to(learner.device)
-            learner.strategy.kept[name.rpartition("/")[0]].append(on_device)
-    learner.optimizer.load_moments(moments)
+def load_detector(run: Run) -> Detector:
+    """The detector after a run's last finished task."""
+    _ = run.config  # a run in a newer format is refused as such
+    while stages := len(run.stages()):
+        try:
+            stored = run.detector(stages - 1)
+            return Detector.load(stored) if stored.exists() else format_1.load_detector(run, stages - 1)
+        except ClofaiError:
+            if len(run.stages()) == stages:  # otherwise a live run has just replaced the file
+                raise
+    raise ClofaiError(f"Run {run.id} has not finished a task, so it has no detector yet.")
+
+
+def load_stage(network: Network, run: Run, stage: int) -> None:
+    """Give a network of the run's design the weights that it had after a stage. They score, but cannot learn on."""
+    tensors = format_1.completed(read_tensors(run.weights(stage)))
+    load_tensors(network, tensors, run.weights(stage), network.downloaded | network.statistics)
+
+
+def network_after(run: Run, stage: int, latest: Detector) -> Network:
+    """A network of its own for an earlier stage. It shares the latest detector's backbone if that is frozen."""
+    shared = latest.network.backbone if latest.design.frozen else None
+    with default_modes(), Blank():
+        network = build_network(latest.design, pretrained=False, backbone=shared)
+    load_stage(network, run, stage)
+    return network.eval()
+
+
+def torchvision_weights(run: Run) -> bytes:
+    """The latest network whole, as safetensors under torchvision's names."""
+    network = load_detector(run).network
+    return serialised({k: v for k, v in network.state_dict().items() if k not in network.statistics})

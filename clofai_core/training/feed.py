@@ -1,7 +1,8 @@
-"""A benchmark's tasks as a model's inputs, on the device where they fit."""
+"""A benchmark's tasks as a network's inputs, on the device where they fit."""
 
 import tempfile
-from functools import cached_property
+from dataclasses import replace
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -9,70 +10,100 @@ from torch import Tensor
 
 from clofai_core.data.benchmark import REAL, Benchmark, Split
 from clofai_core.data.distortions import distort
-from clofai_core.detector.detector import Detector
+from clofai_core.data.shortcuts import shortcut
 from clofai_core.detector.examples import Examples
+from clofai_core.detector.heads.base import Lesson
+from clofai_core.detector.network import Network
 from clofai_core.home import home_folder
 from clofai_core.runs.config import Config
+from clofai_core.training.features import CHUNK_BYTES, Features, chunks
 from clofai_core.training.seeds import balanced_sample, derive
-
-CHUNK_BYTES = 2**26
 
 
 class Feed:
-    def __init__(self, benchmark: Benchmark, config: Config, model: Detector) -> None:
+    def __init__(self, benchmark: Benchmark, config: Config, model: Network) -> None:
         self.benchmark, self.config, self.model = benchmark, config, model
+        self.features = Features(model)
+        self.versions = cache(self._versions)
+
+    def _versions(self, stage: int) -> list[tuple[Split, bool]]:
+        """The forms in which a task's images are trained on, and whether each is degraded."""
+        task = self.benchmark.tasks[stage]
+        if not task.train.copies:
+            return [(task.train, False)]
+        # Rescaled originals add nothing to their copies, and those with a telltale format would teach just that.
+        rescaled = self.benchmark.fit != "crop" and np.median(task.train.sides) != self.benchmark.size
+        unfit = rescaled or shortcut(replace(self.benchmark, tasks=[task])).warning
+        return [*([] if unfit else [(task.train, False)]), *((copy, True) for copy in task.train.copies)]
+
+    def trained(self, stage: int) -> np.ndarray:
+        """The rows of a task's training split that are not held back."""
+        return np.setdiff1d(np.arange(len(self.benchmark.tasks[stage].train)), self.held_back(stage))
+
+    def held_back(self, stage: int) -> np.ndarray:
+        labels, share = self.benchmark.tasks[stage].train.labels, self.config.held_back
+        count = 2 * int(share * np.bincount(labels).min())
+        return balanced_sample(labels, count, derive(self.config.seed, stage, "held back"))
 
     def first_reals(self) -> Tensor:
-        """Real training images of the first task, for a model that fits its features to them."""
-        first = self.benchmark.tasks[0].train
+        """Real training images of the first task, for a backbone that fits its features to them."""
+        first = self.versions(0)[0][0]
         reals = np.intersect1d(np.flatnonzero(first.labels == REAL), self.trained(0))
         enough = np.random.default_rng(self.config.seed).permutation(reals)[: CHUNK_BYTES // first.images[0].nbytes]
-        return torch.from_numpy(self._augmented(first.images[np.sort(enough)], 0))
+        return torch.from_numpy(self._augmented(first.take(np.sort(enough)), 0))
 
     def train(self, stage: int) -> Examples:
-        split = self.benchmark.tasks[stage].train
-        if self.config.held_back:
-            split = _subset(split, self.trained(stage))
+        """One version after another, each with the rows of `trained`."""
+        rows, splits = self.trained(stage), [split for split, _ in self.versions(stage)]
+        labels = splits[0].labels[rows]
         if not self.model.frozen:
-            return Examples([self._placed(torch.from_numpy(split.images), split.labels)])
-        step = max(1, CHUNK_BYTES // split.images[0].nbytes)
-        chunks = (self._augmented(split.images[at : at + step], stage + at) for at in range(0, len(split), step))
-        features = torch.cat([self.model.encode(torch.from_numpy(chunk)) for chunk in chunks])
-        return Examples([self._placed(features, split.labels)])
+            return Examples([self._placed(torch.from_numpy(_mapped(split, rows)), labels) for split in splits])
+        features = torch.cat([self._training_features(split, rows, stage) for split in splits])
+        return Examples([self._placed(features, np.tile(labels, len(splits)))])
+
+    def lesson(self, stage: int, task: Examples) -> Lesson:
+        """What `train` gave, for a head to learn at once."""
+        features = torch.cat([self.model.features_of(inputs) for inputs, _ in task.parts])
+        return self._lesson(stage, self.trained(stage), features)
+
+    def sample(self, stage: int, among: np.ndarray, count: int, purpose: str) -> tuple[Tensor, Lesson]:
+        """Up to `count` of these rows of a task, in every version. Only a frozen network's lesson has features."""
+        splits = [split for split, _ in self.versions(stage)]
+        count = min(count, CHUNK_BYTES // splits[0].images[0].nbytes // len(splits))
+        rows = among[balanced_sample(splits[0].labels[among], count, derive(self.config.seed, stage, purpose))]
+        images = torch.from_numpy(self._augmented(np.concatenate([split.take(rows) for split in splits]), stage))
+        if not self.model.frozen:
+            features = torch.zeros(len(images), 0)
+        elif self.config.augment:
+            features = self.model.encode(images)
+        else:
+            features = torch.cat([self.features.of(split, rows) for split in splits])
+        return images, self._lesson(stage, rows, features)
 
     def importance_sample(self, task: Examples, stage: int) -> tuple[Tensor, Tensor]:
         seed = derive(self.config.seed, stage, "importance")
         return task.take(torch.from_numpy(balanced_sample(task.labels.numpy(), self.config.fisher_images, seed)))
 
-    def calibration(self, stage: int) -> tuple[Tensor, Tensor]:
-        """Held-back images of a task, and their labels; where there are none, a sample of those trained on."""
-        held_back = self._held_back(stage)
-        among, count = (held_back, 2000) if len(held_back) else (self.trained(stage), 256)
-        return self._sample(stage, among, count, "calibration")
-
-    def familiar(self, stage: int) -> tuple[Tensor, Tensor]:
-        """A sample of the images trained on, and their labels."""
-        return self._sample(stage, self.trained(stage), 2000, "familiar")
-
-    def _sample(self, stage: int, among: np.ndarray, count: int, purpose: str) -> tuple[Tensor, Tensor]:
-        split = self.benchmark.tasks[stage].train
-        count = min(count, CHUNK_BYTES // split.images[0].nbytes)
-        index = among[balanced_sample(split.labels[among], count, derive(self.config.seed, stage, purpose))]
-        return torch.from_numpy(self._augmented(split.images[index], stage)), torch.from_numpy(split.labels[index])
-
-    def trained(self, stage: int) -> np.ndarray:
-        """The rows of a task's training split that are not held back."""
-        return np.setdiff1d(np.arange(len(self.benchmark.tasks[stage].train)), self._held_back(stage))
-
     @cached_property
     def tests(self) -> list[Tensor]:
+        """Each task's test images as inputs."""
         splits = [task.test for task in self.benchmark.tasks]
-        return [self._placed(self.model.encode(torch.from_numpy(s.images)), s.labels)[0] for s in splits]
+        if self.model.frozen:
+            return [self.features.of(split, np.arange(len(split))) for split in splits]
+        return [self._placed(torch.from_numpy(split.images), split.labels)[0] for split in splits]
 
-    def _held_back(self, stage: int) -> np.ndarray:
-        labels, share = self.benchmark.tasks[stage].train.labels, self.config.held_back
-        count = 2 * int(share * np.bincount(labels).min())
-        return balanced_sample(labels, count, derive(self.config.seed, stage, "held back"))
+    def _lesson(self, stage: int, rows: np.ndarray, features: Tensor) -> Lesson:
+        degraded = [degraded for _, degraded in self.versions(stage)]
+        labels, image = (
+            np.tile(each, len(degraded)) for each in (self.benchmark.tasks[stage].train.labels[rows], rows)
+        )
+        return Lesson(features, *map(torch.from_numpy, (labels, image, np.repeat(degraded, len(rows)))))
+
+    def _training_features(self, split: Split, rows: np.ndarray, stage: int) -> Tensor:
+        if not self.config.augment:
+            return self.features.of(split, rows)
+        distorted = (self._augmented(split.take(rows[part]), stage + part.start) for part in chunks(split, len(rows)))
+        return torch.cat([self.model.encode(torch.from_numpy(images)) for images in distorted])
 
     def _augmented(self, images: np.ndarray, salt: int) -> np.ndarray:
         """For images that are seen once. A network's batches are distorted anew as they are loaded."""
@@ -81,17 +112,18 @@ class Feed:
     def _placed(self, inputs: Tensor, labels: np.ndarray) -> tuple[Tensor, Tensor]:
         """On the GPU if the whole benchmark takes under a quarter of it; otherwise batches stream from disk."""
         device = self.model.device
-        total = sum(task.train.images.nbytes + task.test.images.nbytes for task in self.benchmark.tasks)
+        count = sum(len(task.train) * (1 + len(task.train.copies)) + len(task.test) for task in self.benchmark.tasks)
         room = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 2**32
-        device = device if total < room / 4 else torch.device("cpu")
+        device = device if count * inputs[0].nbytes < room / 4 else torch.device("cpu")
         return inputs.to(device), torch.from_numpy(labels).to(device)
 
 
-def _subset(split: Split, index: np.ndarray) -> Split:
-    """Copied to a nameless file, since a task may be larger than memory."""
+def _mapped(split: Split, rows: np.ndarray) -> np.ndarray:
+    """Some rows are copied to a nameless file, since a task may be larger than memory."""
+    if len(rows) == len(split):
+        return split.images
     with tempfile.TemporaryFile(dir=home_folder("decoded")) as file:
-        for row in index:
-            file.write(split.images[row].data)
+        for part in chunks(split, len(rows)):
+            file.write(split.take(rows[part]).data)
         file.flush()
-        images = np.memmap(file, np.uint8, "c", shape=(len(index), *split.images.shape[1:]))
-    return Split(images, split.labels[index])
+        return np.memmap(file, np.uint8, "c", shape=(len(rows), *split.images.shape[1:]))

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from clofai_core.runs.events import Event
 from clofai_core.runs.store import Run
-from clofai_core.training.learner import Learner
-from clofai_core.training.monitor import Monitor
+from clofai_core.training.curves import Curves
+from clofai_core.training.learner import TaskLearner
 
 
 @dataclass
@@ -17,19 +17,21 @@ class FirstStage:
 
     key: object = None
     weights: dict[str, Tensor] = field(default_factory=dict)
-    moments: dict[str, Tensor] = field(default_factory=dict)
+    optimiser: dict[str, Tensor] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
 
-    def share(self, run: Run, learner: Learner, monitor: Monitor, learn: Callable[[], None]) -> None:
+    def share(self, run: Run, learner: TaskLearner, curves: Curves, learn: Callable[[], None]) -> None:
+        model = learner.model.head if learner.model.frozen else learner.model
         key = replace(run.config, strategy="", options={}), learner.feed.benchmark.fingerprint
         if key == self.key:
-            learner.model.load_state_dict(self.weights)
-            learner.optimizer.load_moments(_copied(self.moments))
-            monitor.replay(self.events)
+            model.load_state_dict(self.weights)
+            learner.restore(_copied(self.optimiser))
+            curves.replay(self.events)
             return
         learn()
         self.key, self.events = key, [event for event in run.events() if event["kind"] != "start"]
-        self.weights, self.moments = _copied(learner.model.state_dict()), _copied(learner.optimizer.moments())
+        self.weights = _copied(model.state_dict())
+        self.optimiser = _copied({k: v for k, v in learner.state().items() if not k.startswith("kept/")})
 
 
 def _copied(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

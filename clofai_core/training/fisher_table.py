@@ -1,14 +1,40 @@
-"""The parameters of a finished task that are worth following."""
+"""The observer that picks the parameters of each finished task that are worth following, and follows them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from clofai_core.detector.detector import Detector
+from clofai_core.detector.detector import Predictions
+from clofai_core.detector.network import Network
+from clofai_core.runs.events import Event
+from clofai_core.training.learner import TaskLearner
 
 
-def top_parameters(model: Detector, fisher: Tensor, count: int) -> list[dict[str, Any]]:
+class FisherRows:
+    def __init__(self, learner: TaskLearner, finished: list[Event]) -> None:
+        self.learner = learner
+        self._positions: list[Tensor] = []
+        for stage in finished:
+            self._follow(stage["fisher"])
+
+    def after_stage(self, tests: Sequence[Predictions]) -> dict[str, Any]:
+        rows = top_parameters(self.learner.model, self.learner.fisher(), self.learner.config.fisher_top)
+        self._follow(rows)
+        return {"fisher": rows}
+
+    def values(self) -> list[list[float]]:
+        """What each finished stage's parameters are now."""
+        return [[float(f"{v:.7g}") for v in self.learner.weights[index].tolist()] for index in self._positions]
+
+    def _follow(self, rows: list[dict[str, Any]]) -> None:
+        positions = [row["position"] for row in rows]
+        self._positions.append(torch.tensor(positions, dtype=torch.long, device=self.learner.device))
+
+
+def top_parameters(model: Network, fisher: Tensor, count: int) -> list[dict[str, Any]]:
     """The `count` scalars of highest Fisher value. `scale` is the root mean square of their layer."""
     parameters = list(model.trainable().items())
     starts = np.cumsum([0, *(parameter.numel() for _, parameter in parameters)])

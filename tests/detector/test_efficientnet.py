@@ -5,8 +5,9 @@ import torchvision
 from safetensors.torch import load_file
 
 from clofai_core import api
-from clofai_core.detector.backbones.efficientnet import EfficientNetB0
 from clofai_core.detector.backbones.fused import layers
+from clofai_core.detector.building import build_network
+from clofai_core.detector.catalogue import Design
 from clofai_core.errors import ClofaiError
 from clofai_core.runs.config import load_data
 from clofai_core.runs.store import find_run
@@ -26,7 +27,7 @@ def scaled(pixels):
 @pytest.fixture
 def pretrained(skip_or_fail):
     try:
-        return EfficientNetB0(pretrained=True)
+        return build_network(Design("efficientnet_b0"), pretrained=True)
     except ClofaiError as error:
         skip_or_fail(str(error))
 
@@ -63,7 +64,7 @@ def test_outputs_gradients_and_statistics_match_torchvision(pretrained, shape, m
 def test_they_match_from_scratch_with_either_matrix_library(monkeypatch, onednn):
     monkeypatch.setattr(layers, "_ONEDNN", onednn)
     torch.manual_seed(0)
-    assert_same_step(EfficientNetB0(pretrained=False), (32, 48, 48), "train")
+    assert_same_step(build_network(Design("efficientnet_b0"), pretrained=False), (32, 48, 48), "train")
 
 
 def test_pretrained_features_are_timms(pretrained):

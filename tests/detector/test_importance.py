@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from clofai_core.detector import importance
-from clofai_core.detector.catalogue import build_detector
+from clofai_core.detector.building import build_network
+from clofai_core.detector.catalogue import Design
 from tests.synthetic import pictures
 
 LABELS = torch.arange(6) % 2
@@ -10,7 +11,7 @@ LABELS = torch.arange(6) % 2
 
 def warmed(name, size):
     torch.manual_seed(0)
-    model = build_detector(name, size, pretrained=False, frozen=False)
+    model = build_network(Design(name, size=size), pretrained=False)
     pixels = torch.from_numpy(pictures("real", 24, 0, size))
     with torch.no_grad():
         for _ in range(25):  # BatchNorm statistics that fit the data, as after training

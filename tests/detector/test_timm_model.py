@@ -4,13 +4,15 @@ import torch
 from PIL import Image
 
 from clofai_core.detector.backbones.timm_model import TimmModel
+from clofai_core.detector.building import build_network
+from clofai_core.detector.catalogue import Design
 from clofai_core.errors import ClofaiError
 from tests.synthetic import pictures
 
 
 @pytest.mark.parametrize(("name", "size"), [("test_resnet.r160_in1k", 160), ("test_vit.r160_in1k", 32)])
 def test_images_are_prepared_as_timm_prepares_them(name, size):
-    model, pixels = TimmModel(name, False, size), pictures("blurred", 2, 0, size)
+    model, pixels = build_network(Design(f"timm/{name}", size=size), pretrained=False), pictures("blurred", 2, 0, size)
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model.features) | {"crop_pct": 1})
     expected = model.features.eval()(torch.stack([transform(Image.fromarray(image)) for image in pixels]))
     torch.testing.assert_close(model.features_of(torch.from_numpy(pixels)), expected, atol=0.02, rtol=0)

@@ -68,8 +68,8 @@ def test_a_spoiled_run_is_damaged_or_whole(random):
 
 
 def test_a_checkpoint_of_another_model_is_named(run):
-    shutil.copy(run.familiarity(2), run.weights(2))
-    with pytest.raises(ClofaiError, match=r"model-3\.safetensors .* damaged"):
+    shutil.copy(run.weights(2), run.detector(2))
+    with pytest.raises(ClofaiError, match=r"detector-3\.safetensors .* damaged"):
         api.score(run, [])
 
 

@@ -27,7 +27,7 @@ def blurry(tmp_path_factory):
 
 @pytest.fixture
 def best(stored_runs, crops):
-    return stored_runs("best", data=crops, held_back=0.2, device="cpu")
+    return stored_runs("best", data=crops, image_fit="crop", held_back=0.2, device="cpu")
 
 
 def test_scores_agree_with_the_runs_own_test(run):

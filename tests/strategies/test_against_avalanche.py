@@ -13,12 +13,14 @@ from avalanche.training import plugins
 from avalanche.training.templates import SupervisedTemplate
 
 from clofai_core.detector.backbones import small_cnn
-from clofai_core.detector.detector import signed
-from clofai_core.runs.config import build_model, load_data, make_config
+from clofai_core.detector.backbones.base import signed
+from clofai_core.detector.building import build_network
+from clofai_core.detector.catalogue import Design
+from clofai_core.runs.config import load_data, make_config
 from clofai_core.strategies.gem import project
-from clofai_core.strategies.registry import strategy_class
+from clofai_core.strategies.loading import strategy_class
 from clofai_core.training.feed import Feed
-from clofai_core.training.learner import Learner
+from clofai_core.training.gradient_learner import GradientLearner
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -79,7 +81,7 @@ PAIRS = {
 
 def train_ours(config, model, benchmark):
     strategy = strategy_class(config.strategy)(config.options)
-    learner = Learner(model=model, config=config, feed=Feed(benchmark, config, model), strategy=strategy)
+    learner = GradientLearner(feed=Feed(benchmark, config, model), strategy=strategy)
     for stage in range(len(benchmark.tasks)):
         learner.begin(stage)
         learner.learn([])
@@ -95,7 +97,7 @@ def test_whole_runs_end_with_avalanches_weights(quick, name, monkeypatch):
     config = make_config(**common | options, strategy=name)
     benchmark = load_data(config)
     torch.manual_seed(0)
-    ours = build_model(config, 32).double()
+    ours = build_network(Design(config.model), pretrained=False).double()
     theirs, naive = copy.deepcopy(ours), copy.deepcopy(ours)
     train_ours(config, ours, benchmark)
     train_ours(make_config(**common), naive, benchmark)

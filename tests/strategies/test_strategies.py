@@ -5,14 +5,15 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from clofai_core import api
 from clofai_core.detector.weights import read_tensors
-from clofai_core.runs.config import build_model, load_data, make_config
+from clofai_core.runs.config import load_data, make_config
 from clofai_core.runs.store import find_run, list_runs
 from clofai_core.strategies.ewc import authors_fisher
 from clofai_core.strategies.memory import herd
 from clofai_core.strategies.mir import interference
-from clofai_core.strategies.registry import strategies, strategy_class
+from clofai_core.strategies.registry import strategies
+from clofai_core.training.experiment import learner_for as learner_of
 from clofai_core.training.feed import Feed
-from clofai_core.training.learner import Learner, first_model
+from clofai_core.training.learner import first_detector
 
 VARIANTS = [{"strategy": name} for name, it in strategies().items() if not it.closed_form]
 VARIANTS += [{"strategy": "ewc", "fisher": kind} for kind in ("empirical", "batched", "authors")]
@@ -58,7 +59,7 @@ def test_closed_form_strategies_do_not_forget_and_resume_exactly(tiny, stored_ru
     resumed = api.resume(interrupted(settings))
     assert same(weights(resumed), weights(whole))
     first, second = (find_run(result["run"]) for result in (resumed, whole))
-    assert first.familiarity(2).read_bytes() == second.familiarity(2).read_bytes()
+    assert first.detector(2).read_bytes() == second.detector(2).read_bytes()
     assert first.weights(2).stat().st_size < 1.5 * first.weights(0).stat().st_size
 
 
@@ -79,16 +80,14 @@ def learner_for(quick):
     def make(stages, **settings):
         config = make_config(**quick | settings)
         torch.manual_seed(0)
-        model = build_model(config, 32)
-        strategy = strategy_class(config.strategy)(config.options)
-        learner = Learner(model=model, config=config, feed=Feed(load_data(config), config, model), strategy=strategy)
-        model.prepare(learner.feed.first_reals())
+        model = first_detector(config, 32).network
+        learner = learner_of(Feed(load_data(config), config, model))
+        model.backbone.prepare(learner.feed.first_reals())
         learner.history = []
         for stage in range(stages):
             learner.begin(stage)
-            if model.trainable() and not strategies()[config.strategy].closed_form:
-                learner.learn([])
-            strategy.consolidate(learner)
+            learner.learn([])
+            learner.consolidate()
             learner.history.append((learner.fisher(), learner.weights.clone()))
         return learner
 
@@ -190,8 +189,8 @@ def test_the_der_gradient_is_that_of_the_papers_two_terms(learner_for):
 def test_gdumb_meets_each_task_with_the_first_weights_and_only_its_memory(learner_for):
     learner = learner_for(1, strategy="gdumb", memory_per_task=10)
     learner.begin(1)
-    assert len(learner.strategy.training_set(learner)) == 20 and not learner.optimizer.moments()
-    assert same(learner.model.state_dict(), first_model(learner.config, 32).state_dict())
+    assert len(learner.strategy.training_set(learner)) == 20 and not learner.adam.moments()
+    assert same(learner.model.state_dict(), first_detector(learner.config, 32).network.state_dict())
 
 
 def test_balanced_replay_joins_each_new_image_to_a_stored_one(learner_for):

@@ -10,14 +10,14 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from clofai_core import api
 from clofai_core.analysis.history import overview
 from clofai_core.analysis.tables import fisher_table
-from clofai_core.data.parquet import append_task
+from clofai_core.data.writing import append_task
+from clofai_core.detector.calibration import fit_slope
 from clofai_core.detector.examples import split_batches
 from clofai_core.detector.weights import read_tensors
 from clofai_core.errors import ClofaiError
 from clofai_core.runs.store import find_run, list_runs
 from clofai_core.training import experiment, measures
-from clofai_core.training.calibration import fit_slope
-from clofai_core.training.learner import Learner
+from clofai_core.training.gradient_learner import GradientLearner
 from tests.synthetic import make_task, write_benchmark
 
 
@@ -58,7 +58,7 @@ def test_a_finished_run_goes_on_to_an_appended_task(quick, tiny, tmp_path, run):
 
 def test_changed_data_is_noticed_on_resume(run, tmp_path):
     other = write_benchmark(tmp_path / "other", ["blurred", "grainy", "striped"])
-    with pytest.raises(ClofaiError, match=r"has changed since .* task2"):
+    with pytest.raises(ClofaiError, match=r"task2 holds other images"):
         api.resume(run, data=other)
     assert find_run(run.id).config == run.config and run.state().status == "finished"
 
@@ -74,13 +74,13 @@ def test_changed_data_is_noticed_on_resume(run, tmp_path):
 def test_a_fault_is_named_and_loses_no_finished_task(quick, run, monkeypatch, fault, sentence):
     save = experiment.save_checkpoint
 
-    def failing(run, learner, familiarity):
+    def failing(run, detector, learner):
         if learner.stage == 1:
             run.weights(1).write_bytes(b"half")
             with run.log.open("ab") as log:
                 log.write(b'{"kind":"stage","sta')
             raise fault
-        save(run, learner, familiarity)
+        save(run, detector, learner)
 
     with monkeypatch.context() as patch, pytest.raises(ClofaiError, match=sentence):
         patch.setattr(experiment, "save_checkpoint", failing)
@@ -91,8 +91,8 @@ def test_a_fault_is_named_and_loses_no_finished_task(quick, run, monkeypatch, fa
 
 
 def test_a_loss_that_turns_nan_fails_the_run_before_its_checkpoint(quick, monkeypatch):
-    forward = Learner.forward
-    monkeypatch.setattr(Learner, "forward", lambda self: forward(self) * (np.nan if self.stage else 1))
+    forward = GradientLearner.forward
+    monkeypatch.setattr(GradientLearner, "forward", lambda self: forward(self) * (np.nan if self.stage else 1))
     with pytest.raises(ClofaiError, match=r"diverged .* lower learning_rate"):
         api.train(**quick)
     assert [file.name for file in list_runs()[0].folder.glob("model-*")] == ["model-1.safetensors"]

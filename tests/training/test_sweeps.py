@@ -10,14 +10,14 @@ from clofai_core.data.writing import append_task
 from clofai_core.errors import ClofaiError
 from clofai_core.runs.config import make_config
 from clofai_core.runs.store import create_run, find_run, list_runs
-from clofai_core.training.learner import Learner
+from clofai_core.training.gradient_learner import GradientLearner
 from tests.synthetic import make_task
 
 
 @pytest.fixture
 def trained_stages(monkeypatch):
-    stages, learn = [], Learner.learn
-    monkeypatch.setattr(Learner, "learn", lambda self, *rest: (stages.append(self.stage), learn(self, *rest)))
+    stages, learn = [], GradientLearner.learn
+    monkeypatch.setattr(GradientLearner, "learn", lambda self, *rest: (stages.append(self.stage), learn(self, *rest)))
     return stages
 
 

@@ -1,30 +1,47 @@
-"""The paper's model: EfficientNet-B0, pooled into one logit with no dropout, on pixels in [-1, 1]."""
+"""The paper's backbone: EfficientNet-B0, pooled with no dropout, on pixels in [-1, 1]."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import torchvision
 from safetensors.torch import load_file
-from torch import Tensor, nn
+from torch import Tensor
 
-from clofai_core.detector.backbones.fused.layers import pooled_features
+from clofai_core.detector.backbones.base import Backbone, signed
+from clofai_core.detector.backbones.fused.layers import block_outputs, pooled_features
 from clofai_core.detector.backbones.hub import download_weights
-from clofai_core.detector.detector import Detector, signed
 
 WEIGHTS = "timm/efficientnet_b0.ra_in1k"  # the source of torchvision's own pretrained weights
 
 
-class EfficientNetB0(Detector):
-    features: nn.Sequential
+class EfficientNetB0(Backbone):
+    """On a CPU it runs through fused kernels, which give torchvision's results."""
+
+    layers: Any
     replayable = True
 
     def __init__(self, pretrained: bool) -> None:
-        super().__init__(torchvision.models.efficientnet_b0().features, 1280)
+        super().__init__(torchvision.models.efficientnet_b0().features, 1280, on_hub=True)
         if pretrained:
             theirs = load_file(download_weights(WEIGHTS))
-            self.features.load_state_dict({key: theirs[_timm_key(key)] for key in self.features.state_dict()})
+            self.layers.load_state_dict({key: theirs[_timm_key(key)] for key in self.layers.state_dict()})
 
     def embed(self, pixels: Tensor) -> Tensor:
-        if pixels.is_cpu and not self.layer_by_layer:
-            return pooled_features(self.features, signed(pixels))
-        return self.features(signed(pixels)).mean((2, 3))
+        return pooled_features(self.layers, signed(pixels)) if pixels.is_cpu else self.embed_by_layer(pixels)
+
+    def embed_by_layer(self, pixels: Tensor) -> Tensor:
+        return self.layers(signed(pixels)).mean((2, 3))
+
+    def block_outputs(self, pixels: Tensor) -> Iterator[Tensor]:
+        """[N, positions, channels] after each of the 16 blocks, computed only as far as they are asked for."""
+        if pixels.is_cpu:
+            yield from block_outputs(self.layers, signed(pixels))
+            return
+        stem, *stages, _ = self.layers
+        x = stem(signed(pixels))
+        for block in (block for stage in stages for block in stage):
+            x = block(x)
+            yield x.flatten(2).mT
 
 
 def _timm_key(key: str) -> str:

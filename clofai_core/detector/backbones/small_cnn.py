@@ -2,10 +2,10 @@
 
 from torch import Tensor, nn
 
-from clofai_core.detector.detector import Detector, signed
+from clofai_core.detector.backbones.base import Backbone, signed
 
 
-class SmallCNN(Detector):
+class SmallCNN(Backbone):
     replayable = True
 
     def __init__(self) -> None:
@@ -17,4 +17,4 @@ class SmallCNN(Detector):
         super().__init__(nn.Sequential(*layers), 64)
 
     def embed(self, pixels: Tensor) -> Tensor:
-        return self.features(signed(pixels)).mean((2, 3))
+        return self.layers(signed(pixels)).mean((2, 3))

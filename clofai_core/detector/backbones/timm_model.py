@@ -1,6 +1,7 @@
 """Any timm model by name, with the normalisation that it was trained with."""
 
 from contextlib import suppress
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import timm
@@ -8,9 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from clofai_core.detector.backbones.base import Backbone
 from clofai_core.detector.backbones.hub import download_weights
 from clofai_core.detector.catalogue import MODELS
-from clofai_core.detector.detector import Detector
 from clofai_core.errors import ClofaiError
 
 
@@ -22,17 +23,16 @@ def recipe_of(name: str) -> Any:
     raise ClofaiError(f"There is no model {name!r}; choose {', '.join(MODELS)} or one of timm.list_pretrained().")
 
 
-class TimmModel(Detector):
+class TimmModel(Backbone):
     """Convolutional networks see images at their own size; fixed-size models get them resized."""
 
-    mean: Tensor
-    std: Tensor
+    layers: Any
 
     def __init__(self, name: str, pretrained: bool, size: int) -> None:
         recipe = recipe_of(name)
         if pretrained and not recipe.hf_hub_id:
             raise ClofaiError(f"timm has no pretrained weights for {name!r}; set pretrained=false.")
-        overlay = {"file": download_weights(recipe.hf_hub_id), "custom_load": False} if pretrained else None
+        overlay = {"file": str(_weights_of(recipe)), "custom_load": False} if pretrained else None
         backbone = timm.create_model(name, pretrained, pretrained_cfg_overlay=overlay, num_classes=0).eval()
         self.input_size = recipe.input_size[1:] if recipe.fixed_input_size else (size, size)
         try:
@@ -40,17 +40,22 @@ class TimmModel(Detector):
                 width = backbone(torch.zeros(1, 3, *self.input_size)).shape[1]
         except (RuntimeError, AssertionError) as error:
             raise ClofaiError(f"{name} cannot take {size}×{size} images; raise image_size.") from error
-        super().__init__(backbone.train(), width)
-        self.register_buffer("mean", 255 * torch.tensor(recipe.mean), persistent=False)
-        self.register_buffer("std", 255 * torch.tensor(recipe.std), persistent=False)
+        super().__init__(backbone.train(), width, on_hub=True)
+        backbone.register_buffer("pixel_mean", 255 * torch.tensor(recipe.mean), persistent=False)
+        backbone.register_buffer("pixel_std", 255 * torch.tensor(recipe.std), persistent=False)
         self.interpolation = recipe.interpolation
 
     def embed(self, pixels: Tensor) -> Tensor:
-        x = ((pixels - self.mean) / self.std).permute(0, 3, 1, 2)
+        x = ((pixels - self.layers.pixel_mean) / self.layers.pixel_std).permute(0, 3, 1, 2)
         if x.shape[2:] != self.input_size:
             x = F.interpolate(x, self.input_size, mode=self.interpolation, antialias=True)
-        return self.features(x)
+        return self.layers(x)
 
-    def chunk_size(self, inputs: Tensor) -> int:
-        enlarged = self.input_size[0] / inputs.shape[1] if inputs.ndim == 4 else 1
-        return max(1, int(super().chunk_size(inputs) / enlarged**2))
+    def pixels_seen(self, images: Tensor) -> int:
+        return self.input_size[0] * self.input_size[1]
+
+
+def _weights_of(recipe: Any) -> Path:
+    """timm names the pickle of some models. The hub holds the same weights as safetensors, which alone are read."""
+    file = (recipe.hf_hub_filename or "pytorch_model.bin").replace("pytorch_model.bin", "model.bin")
+    return download_weights(recipe.hf_hub_id, str(PurePosixPath(file).with_suffix(".safetensors")))

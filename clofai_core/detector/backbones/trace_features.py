@@ -11,6 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from clofai_core.heartbeat import beat
+
 SIDE = 5  # of a patch
 PATCH = 3 * SIDE * SIDE
 CONTEXT = PATCH - 3  # all but the centre pixel
@@ -99,6 +101,7 @@ class TraceFeatures(nn.Module):
         steps = min(steps, 20 + 8 * math.prod(windows.shape[:3]) // BATCH)
         optimiser = torch.optim.Adam(self.pixels.requires_grad_().parameters(), fused=True)
         for step in range(steps):
+            beat()
             done = (step + 0.5) / steps
             optimiser.param_groups[0]["lr"] = 0.015 * min(10 * done, 1 - done)
             with torch.enable_grad():

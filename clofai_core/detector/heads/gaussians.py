@@ -7,8 +7,11 @@ from functools import cached_property
 import torch
 from torch import Tensor, nn
 
+from clofai_core.heartbeat import beat
+
 SHRINKAGE = 0.1  # the ridge, as a share of each feature's variance, when images are as many as features
 VARIANCE_FLOOR = 1e-4
+GROWTH = 1.2  # by which a source must have grown before the discriminants against it are solved again
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Gaussian:
 
     @cached_property
     def _whitening(self) -> Tensor:
+        beat()
         factor = ridged_factor(self.covariance, self.count)
         whitening = torch.linalg.solve_triangular(factor, torch.eye(len(factor)).double(), upper=False).T
         seen = (whitening * (self.covariance @ whitening)).sum().clamp(min=1e-3)
@@ -91,6 +95,7 @@ class Discriminant:
 
 def discriminant(negative: Gaussian, positive: Gaussian) -> Discriminant:
     """Fisher's linear discriminant with a ridge, scaled to give log odds on images it has not seen."""
+    beat()
     gap = positive.mean - negative.mean
     within = (negative.covariance + positive.covariance) / 2
     count = 4 / (1 / negative.count + 1 / positive.count)  # of a balanced sample that is as informative
@@ -115,24 +120,29 @@ def ridged_factor(covariance: Tensor, count: float, between: Tensor | float = 0.
 
 
 class Planes(nn.Module):
-    """The discriminant of every generator against every one of some other sources."""
+    """The discriminant of every source of fakes against every one of some other sources."""
 
     weight: Tensor
     bias: Tensor
+    solved_on: Tensor
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.register_buffer("weight", torch.zeros(0, 0, width))  # [fakes, others, D]
         self.register_buffer("bias", torch.zeros(0, 0))
+        self.register_buffer("solved_on", torch.zeros(0, 0))  # how many images the other source had by then
 
-    def solve(self, fakes: Sources, others: Sources, *, others_changed: bool = True) -> None:
-        """Unless the others have changed, the planes of earlier generators stand."""
-        standing = 0 if others_changed else len(self.bias)
-        planes = [discriminant(other, fakes[new]) for new in range(standing, len(fakes)) for other in others]
-        for name in ("weight", "bias"):
-            old = getattr(self, name)
-            new = torch.stack([getattr(plane, name) for plane in planes]).unflatten(0, (-1, len(others))).to(old)
-            setattr(self, name, torch.cat([old, new]) if standing else new)
+    def solve(self, fakes: Sources, others: Sources) -> None:
+        """Solve the planes that are new or out of date. Solving all would take time quadratic in the tasks."""
+        for name, old in list(self.named_buffers()):
+            new = old.new_zeros(len(fakes), len(others), *old.shape[2:])
+            new[: old.shape[0], : old.shape[1]] = old
+            setattr(self, name, new)
+        for fake, other in (others.count >= GROWTH * self.solved_on).cpu().nonzero().tolist():
+            plane = discriminant(others[other], fakes[fake])
+            self.weight[fake, other] = plane.weight.float().to(self.weight.device)
+            self.bias[fake, other] = plane.bias.item()
+            self.solved_on[fake, other] = others.count[other]
 
     def forward(self, features: Tensor) -> Tensor:
         """[N, D] -> log odds [N, fakes, others]."""

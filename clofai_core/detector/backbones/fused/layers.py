@@ -1,6 +1,8 @@
 """torchvision's EfficientNet layers, computed by matrix products and the fused kernels."""
 
 import platform
+from collections import deque
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -19,7 +21,14 @@ _ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in
 
 def pooled_features(features: Any, x: Tensor) -> Tensor:
     """[N, 3, H, W] → [N, 1280], as torchvision's `avgpool(features(x))`, in either mode."""
-    stem, *stages, top = features.children()
+    (x,), top = deque(block_outputs(features, x), 1), features[-1]
+    y = F.silu(_batch_norm(_Pointwise.apply(x.flatten(0, 1), top[0].weight), top[1]))
+    return y.unflatten(0, x.shape[:2]).mean(1)
+
+
+def block_outputs(features: Any, x: Tensor) -> Iterator[Tensor]:
+    """[N, 3, H, W] → [N, positions, channels] after each block."""
+    stem, *stages, _ = features.children()
     images = len(x)
     x, norm = stem[0](x.contiguous(memory_format=torch.channels_last)), stem[1]
     height, width = x.shape[2:]
@@ -39,8 +48,7 @@ def pooled_features(features: Any, x: Tensor) -> Tensor:
         )
         y = _batch_norm(_Pointwise.apply(y, project[0].weight), project[1])
         x = x + block.stochastic_depth(y.view(images, -1)).view_as(x) if block.use_res_connect else y
-    x = F.silu(_batch_norm(_Pointwise.apply(x, top[0].weight), top[1]))
-    return x.view(images, height * width, -1).mean(1)
+        yield x.view(images, height * width, -1)
 
 
 def product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:

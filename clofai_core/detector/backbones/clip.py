@@ -1,0 +1,81 @@
+"""CLIP's ViT-B/16 (Radford et al., 2021), frozen, and read at five depths.
+
+Early blocks hold texture and late ones content. Together they tell generated photos from real ones even after
+rescaling and JPEG, which erase pixel traces.
+"""
+
+from functools import cache
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from safetensors import safe_open
+from torch import Tensor, nn
+
+from clofai_core.detector.backbones.base import Backbone, Blank
+from clofai_core.detector.backbones.hub import download_weights
+from clofai_core.detector.catalogue import CLIP_SIZE
+
+REPOSITORY = "timm/vit_base_patch16_clip_224.openai"
+FILE = "open_clip_model.safetensors"
+SHA256 = "4b8699299b1e8997753c64b052ba32031449d5d853f55a039148560ee02b820f"
+BLOCKS = (4, 6, 8, 10, 12)  # counted from 1
+MEAN, STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+
+
+class Clip(Backbone):
+    """The transformer is loaded at the first image, once a process, so cached features never wait for it."""
+
+    reads_photos = True
+
+    def __init__(self) -> None:
+        super().__init__(nn.Identity(), 2 * 768 * len(BLOCKS))
+
+    def embed(self, pixels: Tensor) -> Tensor:
+        halved = pixels.is_cpu and _has_bfloat16()
+        with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+            return read_blocks(transformer(pixels.device, halved), pixels)
+
+    def pixels_seen(self, images: Tensor) -> int:
+        return CLIP_SIZE**2
+
+    def identity(self) -> str:
+        return f"{SHA256} {BLOCKS} {_has_bfloat16()}"
+
+
+def read_blocks(vit: Any, pixels: Tensor) -> Tensor:
+    """[N, H, W, 3] from 0 to 255 → the class token and the mean patch after each of BLOCKS, each normalised."""
+    x = pixels.float() / 255
+    x = ((x - x.new_tensor(MEAN)) / x.new_tensor(STD)).permute(0, 3, 1, 2)
+    if x.shape[2:] != (CLIP_SIZE, CLIP_SIZE):
+        x = F.interpolate(x, CLIP_SIZE, mode="bicubic", antialias=True)
+    x = vit.patch_embed(x).float()
+    x = vit.norm_pre(torch.cat([vit.cls_token.expand(x.shape[0], -1, -1), x], 1) + vit.pos_embed)
+    tokens = []
+    for number, block in enumerate(vit.blocks, 1):
+        x = block(x)
+        if number in BLOCKS:
+            tokens += [x[:, 0], x[:, 1:].mean(1)]
+    return F.layer_norm(torch.stack(tokens, 1), (768,)).flatten(1)
+
+
+@cache
+def transformer(device: torch.device, halved: bool = False) -> nn.Module:
+    """With `halved`, the matrices are held in bfloat16, so that autocast need not convert them for every batch."""
+    from timm.models import create_model, vision_transformer
+
+    path = download_weights(REPOSITORY, FILE, SHA256)
+    with torch.inference_mode(False), safe_open(path, "pt") as file:
+        with torch.device("meta"), Blank():
+            vit = create_model("vit_base_patch16_clip_quickgelu_224", num_classes=512)
+        visual = {key: file.get_tensor(key) for key in file.keys() if key.startswith("visual.")}  # noqa: SIM118
+        vit.load_state_dict(vision_transformer.checkpoint_filter_fn(visual, vit), assign=True)
+        for layer in vit.modules():
+            if halved and isinstance(layer, nn.Linear):
+                layer.bfloat16()
+        return vit.eval().requires_grad_(False).to(device)
+
+
+def _has_bfloat16() -> bool:
+    """Whether the processor multiplies in bfloat16 itself. Emulating it is slower than float32."""
+    return torch.cpu._is_avx512_bf16_supported()

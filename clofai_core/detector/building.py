@@ -1,0 +1,59 @@
+"""Builds networks by name. Each backbone's libraries are imported only if it is asked for."""
+
+from collections.abc import Callable
+
+from clofai_core.detector.backbones.base import Backbone
+from clofai_core.detector.catalogue import MODELS, TIMM, Design
+from clofai_core.detector.heads.base import Head
+from clofai_core.detector.heads.discriminants import Discriminants
+from clofai_core.detector.heads.linear import Linear
+from clofai_core.detector.heads.ridge import Ridge
+from clofai_core.detector.network import Network
+from clofai_core.errors import ClofaiError
+
+HEADS: dict[str, Callable[[Backbone], Head]] = {
+    "linear": lambda backbone: Linear(backbone.width),
+    # A covariance of a photo backbone's features would take hundreds of MB, and there are too few photos to fill it.
+    "discriminants": lambda backbone: (Ridge if backbone.reads_photos else Discriminants)(backbone.width),
+}
+
+
+def build_network(design: Design, *, pretrained: bool, backbone: Backbone | None = None) -> Network:
+    if design.head not in HEADS:
+        raise ClofaiError(f"There is no head {design.head!r}; choose from {', '.join(HEADS)}.")
+    backbone = backbone or build_backbone(design.model, design.size, pretrained=pretrained)
+    return Network(backbone, HEADS[design.head](backbone), frozen=design.frozen)
+
+
+def build_backbone(name: str, size: int, *, pretrained: bool) -> Backbone:
+    if name == "efficientnet_b0":
+        from clofai_core.detector.backbones.efficientnet import EfficientNetB0
+
+        return EfficientNetB0(pretrained)
+    if name == "small_cnn":
+        from clofai_core.detector.backbones.small_cnn import SmallCNN
+
+        return SmallCNN()
+    if name == "traces":
+        from clofai_core.detector.backbones.traces import Traces
+
+        return Traces()
+    if name == "textures":
+        from clofai_core.detector.backbones.textures import Textures
+
+        return Textures()
+    if name == "clip":
+        from clofai_core.detector.backbones.clip import Clip
+
+        return Clip()
+    from clofai_core.detector.backbones.timm_model import TimmModel
+
+    return TimmModel(name.removeprefix(TIMM), pretrained, size)
+
+
+def check_model(name: str) -> None:
+    """Refuse a name that timm does not know. Nothing is downloaded."""
+    if name not in MODELS:
+        from clofai_core.detector.backbones.timm_model import recipe_of
+
+        recipe_of(name.removeprefix(TIMM))

@@ -1,0 +1,131 @@
+"""Avalanche's supervised template, fed from tensors and working on flat weights."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from clofai_core.data.distortions import distort
+from clofai_core.detector.examples import Examples
+from clofai_core.detector.importance import exact_fisher
+from clofai_core.heartbeat import beat
+from clofai_core.strategies.base import Strategy
+from clofai_core.strategies.protocol import Objective
+from clofai_core.training.feed import Feed
+from clofai_core.training.flat import FlatAdam
+from clofai_core.training.graphs import GraphedModel
+from clofai_core.training.learner import TaskLearner, first_detector
+
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", "no QP solver found")  # only Avalanche's own GEM wants one
+    from avalanche.benchmarks import CLExperience
+    from avalanche.training.plugins import EvaluationPlugin
+    from avalanche.training.templates import SupervisedTemplate
+
+    warnings.filterwarnings("ignore", "No loggers specified")
+    _NO_METRICS = EvaluationPlugin(loggers=[])  # the observers evaluate instead
+
+
+class GradientLearner(TaskLearner, SupervisedTemplate):
+    """The `Learner` that a strategy's hooks receive. That protocol documents its methods."""
+
+    def __init__(self, *, feed: Feed, strategy: Strategy) -> None:
+        model, config = feed.model, feed.config
+        self.adam = FlatAdam(model.trainable(), config.learning_rate)
+        SupervisedTemplate.__init__(
+            self,
+            model=model,
+            optimizer=self.adam,
+            train_mb_size=config.batch_size,
+            train_epochs=config.epochs,
+            device=model.device,
+            evaluator=_NO_METRICS,
+        )
+        TaskLearner.__init__(self, feed, strategy)
+        self.weights, self.gradient = self.adam.flat.data, self.adam.gradient
+        self.shares_first_task = not strategy.acts_on_first_task
+        graphed = config.cuda_graphs and model.device.type == "cuda" and model.backbone.replayable and not model.frozen
+        self._graphs = GraphedModel(model, self.adam.flat) if graphed else None
+        self._pass = self._graphs or model
+
+    def begin(self, stage: int) -> None:
+        super().begin(stage)
+        self.clock.train_exp_counter = stage
+        self.model.frozen_statistics = self.config.batch_norm == "freeze" and stage > 0
+        self._fisher: Tensor | None = None
+
+    def learn(self, plugins: Sequence[Any]) -> None:
+        acts = self.stage > 0 or self.strategy.acts_on_first_task
+        self._acting = self.strategy if acts else Strategy({})
+        self.plugins = [self._acting, *plugins, self.clock]
+        self.train([CLExperience(self.stage, None)], eval_streams=[])
+        self.eager = self._graphs.fell_back if self._graphs else None
+
+    def state(self) -> dict[str, Tensor]:
+        return {f"adam/{name}": tensor for name, tensor in self.adam.moments().items()} | super().state()
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        super().restore(state)
+        self.adam.load_moments({k.removeprefix("adam/"): v for k, v in state.items() if k.startswith("adam/")})
+
+    # For strategies
+
+    def load(self, examples: Examples, index: Tensor) -> tuple[Tensor, Tensor]:
+        inputs, labels = examples.take(index)
+        if self.config.augment and not self.model.frozen:
+            inputs = torch.from_numpy(distort(inputs.cpu().numpy(), None, int(torch.randint(2**62, ()))))
+        return inputs.to(self.device), labels.to(self.device)
+
+    def backpropagate(self, inputs: Tensor, objective: Objective) -> None:
+        beat()
+        logits = self._pass(inputs)
+        (objective(logits) if callable(objective) else F.cross_entropy(logits, objective)).backward()
+
+    def gradient_of(self, inputs: Tensor, objective: Objective) -> Tensor:
+        before = self.gradient.clone()
+        self.gradient.zero_()
+        self.backpropagate(inputs, objective)
+        result = self.gradient.clone()
+        self.gradient.copy_(before)
+        return result
+
+    def importance_sample(self) -> tuple[Tensor, Tensor]:
+        return self.feed.importance_sample(self.task, self.stage)
+
+    def fisher(self) -> Tensor:
+        """Computed once a stage, for the table and the strategy."""
+        if self._fisher is None:
+            self._fisher = exact_fisher(self.model, self.importance_sample()[0])
+        return self._fisher
+
+    def start_afresh(self) -> None:
+        if self.stage > 0:
+            first = first_detector(self.config, self.feed.benchmark.size).network
+            source, target = (first.head, self.model.head) if first.frozen else (first, self.model)
+            target.load_state_dict(source.state_dict())
+            self.adam.load_moments({})
+            self.model.frozen_statistics = False
+            self.model.train()
+
+    # Avalanche's steps
+
+    def train_dataset_adaptation(self, **kwargs: Any) -> None:
+        self.examples = self._acting.training_set(self)
+        self.steps = self.train_epochs * self.examples.batch_count(self.train_mb_size)
+
+    def make_train_dataloader(self, **kwargs: Any) -> None:
+        """Made for each epoch instead."""
+
+    def check_model_and_optimizer(self, **kwargs: Any) -> None:
+        """The model never grows, and one optimiser lives through all tasks."""
+
+    def training_epoch(self, **kwargs: Any) -> None:
+        self.dataloader = self._acting.batches(self, self.examples)
+        super().training_epoch(**kwargs)
+
+    def forward(self) -> Tensor:
+        beat()
+        return self._pass(self.mb_x)
