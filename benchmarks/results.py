@@ -15,6 +15,7 @@ from clofai_core import api
 from clofai_core.analysis.groups import Group, group_seeds
 from clofai_core.analysis.history import overview
 from clofai_core.data.appending import append_sources
+from clofai_core.data.sources import load_benchmark
 from clofai_core.runs.store import find_run
 from clofai_core.strategies.registry import strategies
 
@@ -63,7 +64,7 @@ def best(data: str, extra: str | None) -> None:
     if extra:
         rows = []
         with tempfile.TemporaryDirectory() as folder:
-            longer, _ = append_sources(data, [extra], Path(folder, "longer"))
+            longer = load_benchmark(append_sources(data, [extra], Path(folder, "longer")).path)
             for seen in usual.runs:
                 Path(folder, "run.zip").write_bytes(api.export(seen.run, "run"))
                 copy = api.import_run(Path(folder, "run.zip"))

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any
 
 from clofai_core.data import MAX_SIZE
+from clofai_core.data.corrections import FORMAT_1, LAYOUT_HELP, parse_layout
+from clofai_core.data.kept import lasting_name
 from clofai_core.detector.catalogue import (
     AUTO,
     CLIP_SIZE,
@@ -40,12 +42,7 @@ class Config:
     data: str = setting(
         "clofai", "Data", "demo, clofai (the published dataset), hf:OWNER/NAME, or the path of a folder or archive."
     )
-    layout: str = setting(
-        "",
-        "Layout",
-        "Corrects how the data is read, such as 'fake=1', 'task=1; split=2; class=3' (folder levels) or "
-        "'image=img; class=labels; task=none' (columns).",
-    )
+    layout: str = setting("", "Layout", LAYOUT_HELP)
     tasks: str = setting("", "Task order", "Task names or numbers, such as 3,1,2. Empty takes all, in order.")
     image_size: int = setting(
         0,
@@ -111,7 +108,7 @@ class Config:
         """Unchecked, so that a stored run opens even when its strategy or data is gone."""
         common = {key: value for key, value in values.items() if key in SETTINGS}
         if common.get("data") != "demo":  # a run from before this setting keeps the reading that it had
-            common.setdefault("layout", "format-1")
+            common.setdefault("layout", FORMAT_1)
         return cls(**common, options={key: value for key, value in values.items() if key not in SETTINGS})
 
 
@@ -187,7 +184,8 @@ def _settled(config: Config, given: set[str]) -> Config:
         raise ClofaiError(f"{needs} {model} without pretrained weights has only random ones to offer.")
     return replace(
         config,
-        data=_lasting(config.data),
+        data=lasting_name(config.data),
+        layout=config.layout if config.layout == FORMAT_1 else str(parse_layout(config.layout)),
         model=model,
         device=device,
         tasks=",".join(parse_list(config.tasks)),
@@ -195,12 +193,6 @@ def _settled(config: Config, given: set[str]) -> Config:
         pretrained=pretrained,
         frozen=frozen,
     )
-
-
-def _lasting(data: str) -> str:
-    from clofai_core.data.sources import lasting_name
-
-    return lasting_name(data)
 
 
 def resolved(config: Config, progress: Progress = silent) -> Config:
