@@ -9,7 +9,7 @@ from clofai_core import api
 from clofai_core.analysis.history import overview, overviews
 from clofai_core.data.published import download_published, is_downloaded
 from clofai_core.data.sources import load_benchmark
-from clofai_core.runs.store import ACTIVE, Run
+from clofai_core.runs.store import ACTIVE, RESUMABLE, Run
 from widgets import run_controls, run_view, state, work
 from widgets.chart import load_plotly
 from widgets.data_view import first_look
@@ -38,6 +38,18 @@ def welcome() -> None:
     load_plotly()
 
 
+def download_button() -> None:
+    """The server downloads once for all tabs. Only a tab that asked has its data switched."""
+    if not is_downloaded():
+        if st.button("Download the paper's dataset", icon=":material/download:"):
+            st.session_state["asked-to-download"] = True
+            work.start("download", download_published, shared=True)
+        work.watch("download", stopped="Stopped. The next download goes on from there.")
+    if is_downloaded() and st.session_state.pop("asked-to-download", False):
+        choose_data("clofai")
+        st.rerun()
+
+
 def watch(run: Run) -> None:
     api.serve_queue()
     seen = overview(run, steps=True)
@@ -55,18 +67,10 @@ with st.sidebar, errors_shown():
     top = st.container()
     preset, values = settings_form()
     with top:
-        start = partial(api.start, preset, **values)
-        if started := work.button(
-            "Start", "start", lambda progress: start(progress=progress), of=values, width="stretch", **PLAY
-        ):
+        start = work.reporting(partial(api.start, preset, **values))
+        if started := work.button("Start", "start", start, of=(preset, values), width="stretch", **PLAY):
             state.choose(run=started)
-    if not is_downloaded() or work.busy("download"):
-        label = "Download the paper's dataset"
-        work.button(label, "download", download_published, shared=True, icon=":material/download:")
-    elif work.watch("download"):
-        work.forget("download")
-        choose_data("clofai")
-        st.rerun()
+    download_button()
 
 with errors_shown(stop=True):
     api.keep_warm()
@@ -84,4 +88,5 @@ with errors_shown(stop=True):
         run_view.metric_row(chosen.history, ("worst_task", "worst_case", "unseen", "auc", "calibration_error"))
         run_controls.robustness_panel(chosen)
         run_controls.export_panel(chosen)
+    if chosen.state.status in (*RESUMABLE, "finished"):
         run_controls.continuation_panel(chosen)

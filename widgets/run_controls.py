@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
@@ -11,11 +13,12 @@ from clofai_core.analysis import figures, labels
 from clofai_core.analysis.export import FORMATS, command
 from clofai_core.analysis.history import Overview, readable
 from clofai_core.background import cause_of
-from clofai_core.progress import Progress
+from clofai_core.runs.config import SETTINGS
 from clofai_core.runs.store import ACTIVE, RESUMABLE
 from widgets import state, work
 from widgets.chart import chart
 from widgets.frame import duration, text
+from widgets.settings_form import setting_widget
 
 
 def run_picker(runs: Sequence[Overview], *, label_shown: bool = True) -> Overview:
@@ -51,7 +54,7 @@ def status_line(run: Overview) -> None:
         bar.warning(f"{status.capitalize()} with {done} finished. {text(message)} Resuming goes on from there.")
     name = f"resume-{run.run.id}"
     if status in RESUMABLE and button.button("Resume", key=name, icon=":material/resume:", width="stretch"):
-        work.start(name, lambda progress: api.submit_resume(run.run, progress=progress))
+        work.start(name, work.reporting(partial(api.submit_resume, run.run)))
     if status in RESUMABLE and work.watch(name) is not None:
         work.forget(name)
         st.rerun()
@@ -67,31 +70,35 @@ def robustness_panel(run: Overview) -> None:
 
 
 def continuation_panel(run: Overview) -> None:
-    with st.expander("Go on to new tasks"):
-        help = (
-            "The same benchmark, perhaps with tasks appended on the Data page. The run goes on to every task of it "
-            "that it has not learned."
+    unfinished, own = run.state.status in RESUMABLE, readable(run.config.data)
+    with st.expander("Go on to new tasks" + ", or resume with changes" * unfinished):
+        help = "Where the run's data is now, perhaps with tasks appended on the Data page."
+        data = state.typed("Benchmark", f"data-{run.run.id}", own, help=help)
+        device = setting_widget(
+            replace(SETTINGS["device"], label="Go on with the device"), run.config.device, f"device-{run.run.id}"
         )
-        typed = state.typed("Benchmark", f"more-{run.run.id}", own := readable(run.config.data), help=help)
-        data = None if typed == own else typed
-
-        def go_on(progress: Progress) -> bool:
-            return api.submit_resume(run.run, data=data, all_tasks=True, progress=progress)
-
-        more = work.button("Learn the new tasks", f"more-{run.run.id}-{len(run.history.stages)}", go_on, of=data)
-        if more:
-            st.rerun()
-        elif more is not None:
-            st.info("This run has learned every task of that benchmark.")
+        edited = bool(run.code) and state.switch("Even if the strategy's file has been edited", f"edited-{run.run.id}")
+        changes: dict[str, Any] = {"data": None if data == own else data, "device": device, "edited": edited}
+        for label, all_tasks in [("Resume with these", False)] * unfinished + [("Learn the new tasks", True)]:
+            go_on = partial(api.submit_resume, run.run, all_tasks=all_tasks, **changes)
+            more = work.button(label, f"{label}-{run.run.id}", work.reporting(go_on), of=changes)
+            if more:
+                st.rerun()
+            elif more is not None:
+                st.info("This run has learned every task of that benchmark.")
 
 
 def export_panel(run: Overview) -> None:
     st.subheader("Export", anchor=False)
-    buttons = st.container(horizontal=True)
+    buttons, with_images = st.container(horizontal=True), False
+    if api.holds_images(run.run):
+        help = "This strategy keeps training images, and needs them to learn more. Share them only if you may."
+        with_images = st.checkbox("Put the training images in the whole run", key=f"images-{run.run.id}", help=help)
     for kind, form in FORMATS.items():
         if kind != "command":
+            make = partial(api.export, run.run, kind, with_images=with_images and kind == "run")
             with buttons:
-                error = _download(form.title, f"{run.run.id}{form.suffix}", partial(api.export, run.run, kind))
+                error = _download(form.title, f"{run.run.id}{form.suffix}", make)
             if error:
                 st.error(text(error), icon=":material/error:")
     st.code(readable(command(run.config)), "bash", wrap_lines=True)

@@ -19,6 +19,7 @@ from widgets.settings_form import setting_widget
 from widgets.tables import number_columns
 
 HEADLINE = ("accuracy", "forgetting", "backward_transfer", "forward_transfer", "real_recall", "fake_recall")
+SHORTCUT = "Shortcut alone", "The mean accuracy over all tasks of a rule that sees only the files' format and size."
 TOP = replace(SETTINGS["fisher_top"], key="top", label="Top parameters", help="At most as many as the run followed.")
 
 
@@ -43,8 +44,7 @@ def about(run: Overview) -> None:
     """A run's data and settings, and whether its labels can be told without looking at the pictures."""
     st.caption(f"{data_line(run)} &ensp; {text(settings_line(run))}".strip().removeprefix("&ensp;"))
     if shortcut := run.history.data.get("shortcut"):
-        alone = f"That alone gets {with_unit('accuracy', shortcut['accuracy'])} of the test images right."
-        st.warning(text(f"{shortcut['cause']} {alone}"), icon=":material/warning:")
+        st.warning(text(shortcut["cause"]), icon=":material/warning:")
 
 
 def metric_row(history: History, keys: tuple[str, ...] = HEADLINE) -> None:
@@ -52,7 +52,7 @@ def metric_row(history: History, keys: tuple[str, ...] = HEADLINE) -> None:
     for key in keys:
         shown.append((*METRICS[key], with_unit(key, history.metrics[key]) if key in history.metrics else "–"))
         if key == "accuracy" and (shortcut := history.data.get("shortcut")):
-            shown.append(("Shortcut alone", text(shortcut["cause"]), with_unit(key, shortcut["accuracy"])))
+            shown.append((*SHORTCUT, with_unit(key, shortcut["accuracy"])))
     for column, (title, help, value) in zip(st.columns(len(shown)), shown, strict=True):
         column.metric(title, value, help=help)
 

@@ -30,6 +30,11 @@ def start(name: str, work: Callable[[Progress], object], *, shared: bool = False
         job.wait(AT_ONCE)
 
 
+def reporting(function: Callable[..., Result]) -> Callable[[Progress], Result]:
+    """As work, a function that takes `progress` only by name."""
+    return lambda progress: function(progress=progress)
+
+
 def busy(name: str) -> bool:
     job = _find(name)
     return bool(job and job.busy())

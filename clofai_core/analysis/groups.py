@@ -34,7 +34,7 @@ class Group:
 
     @property
     def config(self) -> Config:
-        return self.runs[0].config
+        return self.runs[0].versioned_config
 
     @property
     def tasks(self) -> list[str]:
@@ -68,7 +68,7 @@ def group_seeds(runs: Iterable[Overview]) -> list[Group]:
     groups: dict[Any, dict[int, Overview]] = defaultdict(dict)
     for run in runs:
         if run.state.status == "finished" and run.history.stages:
-            key = run.history.data["fingerprint"], tuple(sorted(recipe(run.config).items()))
+            key = run.history.data["fingerprint"], tuple(sorted(recipe(run.versioned_config).items()))
             groups[key].setdefault(run.config.seed, run)
     return [Group([seeds[seed] for seed in sorted(seeds)]) for seeds in groups.values()]
 
@@ -124,7 +124,9 @@ def groups_table(groups: Sequence[Group], metrics: Sequence[str] = tuple(COLUMNS
 def config_difference(runs: Sequence[Overview]) -> pd.DataFrame:
     """The settings on which the runs disagree, a column a run."""
     runs = [run for run in runs if run.state.status != "damaged"]
-    table = pd.DataFrame({r.run.id: {k: short(v) for k, v in r.config.flat().items()} for r in runs}).fillna("–")
+    table = pd.DataFrame({r.run.id: {k: short(v) for k, v in r.versioned_config.flat().items()} for r in runs}).fillna(
+        "–"
+    )
     return table[table.nunique(axis=1) > 1].rename_axis("Setting")
 
 

@@ -1,6 +1,6 @@
 """A run as its events tell it. Live and finished runs are read alike."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from clofai_core.analysis.metrics import summarise
 from clofai_core.errors import ClofaiError
 from clofai_core.runs.config import Config
 from clofai_core.runs.events import Event, Reading, read_on
+from clofai_core.runs.origin import origin_of
 from clofai_core.runs.store import Run, State, list_runs
 
 
@@ -122,6 +123,12 @@ class Overview:
     history: History
     name: str = ""
     notes: str = ""
+    code: str = ""  # which version of its file a strategy of the user's own had
+
+    @property
+    def versioned_config(self) -> Config:
+        """With `code` among the strategy's settings, so that runs from before and after an edit are kept apart."""
+        return replace(self.config, options={**self.config.options, "code": self.code}) if self.code else self.config
 
     @property
     def title(self) -> str:
@@ -157,8 +164,12 @@ def overview(run: Run, *, steps: bool = False) -> Overview:
     state = run.state()  # read first: if it says finished, the events read after it are complete
     try:
         history = (_whole if steps else _brief)(run.log).history()
-        label = run.read("label")
-        return Overview(run, state, run.config, history, *(readable(label.get(key, "")) for key in ("name", "notes")))
+        label, origin = run.read("label"), origin_of(run)
+        name, notes = (readable(label.get(key, "")) for key in ("name", "notes"))
+        code = origin.code.added[:6] if origin.code else ""
+        return Overview(
+            run, state, run.config, history, name, notes, code and code + "-mixed" * bool(origin.mixed_after)
+        )
     except (ClofaiError, OSError) as error:
         return Overview(run, State("damaged", str(error)), Config(), History())
 

@@ -95,7 +95,7 @@ def brief_settings(run: Overview) -> str:
 
 def _beyond(run: Overview, preset: Mapping[str, Value], always: Sequence[str]) -> list[str]:
     usual = Config().flat() | dict(preset)
-    always = [*always, *run.config.options]
+    always = [*always, *run.versioned_config.options]
     return [f"{k}={short(v)}" for k, v in _in_effect(run).items() if k in always or v != usual[k]]
 
 
@@ -103,4 +103,4 @@ def _in_effect(run: Overview, *ignored: str) -> dict[str, Value]:
     """Without the settings that the model or the strategy leaves no say, and those that are shown apart."""
     ignored += ("strategy", "data", *(GRADIENT_STEPS if run.history.closed_form else ()))
     ignored += () if has_pretrained_weights(run.config.model) else OF_THE_MODEL
-    return {key: value for key, value in run.config.flat().items() if key not in ignored}
+    return {key: value for key, value in run.versioned_config.flat().items() if key not in ignored}

@@ -101,3 +101,11 @@ def test_a_legend_names_just_the_settings_that_differ(recorded):
         "naive, seed=124",
     ]
     assert labels.short(1234567.0) != labels.short(1234568.0)
+
+
+def test_runs_from_before_and_after_an_edit_of_the_strategy_are_not_averaged(recorded):
+    runs = [replace(recorded[f"naive-seed{seed}"], code=code) for seed, code in ((123, "aa"), (124, "bb"), (125, "bb"))]
+    assert groups.groups_table(groups.group_seeds(runs))["Seeds"].to_dict() == {
+        "naive, code=aa": 1,
+        "naive, code=bb": 2,
+    }

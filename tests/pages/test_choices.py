@@ -87,6 +87,15 @@ def test_a_name_and_a_path_that_are_not_unicode_break_no_page(tab, run):
     assert tab("compare", runs=run.id).app.dataframe[0].value["Name"].item() == "caf?"
 
 
+def test_a_failed_run_can_be_resumed_on_another_device(tab):
+    run = create_run(make_config("demo", device="cuda:7"))
+    run.set_state("failed", "There is no such device.")
+    train = tab("train")
+    train.set("Go on with the device", "cpu")
+    train.click("Resume with these")
+    assert (run.state().status, find_run(run.id).config.device) == ("queued", "cpu")
+
+
 def test_compare_acts_only_on_rows_that_are_shown(tab):
     kept, doomed = (create_run(make_config("demo"), name) for name in ("precious", "scratch"))
     compare = tab("compare", runs=f"{kept.id},{doomed.id},long-gone")
