@@ -60,7 +60,7 @@ class Calibrator:
             rows.clear()
         rows.add(answers.features, lesson.labels, stage, lesson.degraded, answers.tile_novelty())
         logits = network.logits_of_features(rows.features.float())
-        columns = (column.numpy() for column in (logits, rows.labels, rows.degraded, rows.novelty))
+        columns = logits.numpy(), rows.labels.numpy(), rows.degraded.numpy(), rows.novelty.numpy()
         fitted = fit_calibration(*columns, least_limits=detector.novelty.least_limits, unseen=unseen)
         detector.record.calibration = fitted
         if detector.novelty.fears_edits:

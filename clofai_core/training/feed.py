@@ -97,7 +97,8 @@ class Feed:
         labels, image = (
             np.tile(each, len(degraded)) for each in (self.benchmark.tasks[stage].train.labels[rows], rows)
         )
-        return Lesson(features, *map(torch.from_numpy, (labels, image, np.repeat(degraded, len(rows)))))
+        degraded_rows = torch.tensor(degraded).repeat_interleave(len(rows))
+        return Lesson(features, torch.from_numpy(labels), torch.from_numpy(image), degraded_rows)
 
     def _training_features(self, split: Split, rows: np.ndarray, stage: int) -> Tensor:
         if not self.config.augment:

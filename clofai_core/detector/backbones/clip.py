@@ -67,7 +67,7 @@ def transformer(device: torch.device, halved: bool = False) -> nn.Module:
     path = download_weights(REPOSITORY, FILE, SHA256)
     with torch.inference_mode(False), safe_open(path, "pt") as file:
         with torch.device("meta"), Blank():
-            vit = create_model("vit_base_patch16_clip_quickgelu_224", num_classes=512)
+            vit: Any = create_model("vit_base_patch16_clip_quickgelu_224", num_classes=512)
         visual = {key: file.get_tensor(key) for key in file.keys() if key.startswith("visual.")}  # noqa: SIM118
         vit.load_state_dict(vision_transformer.checkpoint_filter_fn(visual, vit), assign=True)
         for layer in vit.modules():
