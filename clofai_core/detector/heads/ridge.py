@@ -47,17 +47,25 @@ class Ridge(Head):
         self.register_buffer("naming_weight", torch.zeros(0, width + 1))
         self.register_buffer("naming_bias", torch.zeros(0))
 
+    def standardise_by(self, features: Tensor) -> None:
+        self.centre = features.mean(0)
+        spread = features.std(0, correction=0)
+        self.scale = (spread + 0.1 * spread.mean() + 1e-6) * math.sqrt(len(spread))
+
     def standardised(self, features: Tensor) -> Tensor:
         """[N, D] → rows of about unit length, [N, D + 1]."""
         return F.pad((features - self.centre) / self.scale, (0, 1), value=CONSTANT)
 
     def forward(self, features: Tensor) -> Tensor:
+        return self.log_odds(self.standardised(features) @ self.weight)[:, None]
+
+    def log_odds(self, scores: Tensor) -> Tensor:
         """The score as log odds, taking each class's left-out scores as normal, with the wider one's variance."""
         count, total, squares = self.moments.unbind(1)
         mean = total / count.clamp(min=1e-6)
         variance = (squares / count.clamp(min=1e-6) - mean.square()).max().clamp(min=0) + 0.5 / (count.min() + 1)
         slope = (mean[1] - mean[0]).clamp(min=1e-3) / variance
-        return slope * (self.standardised(features) @ self.weight - mean.mean())[:, None]
+        return slope * (scores - mean.mean())
 
     def attribute(self, features: Tensor) -> Tensor | None:
         if not len(self.naming_bias):
@@ -69,9 +77,7 @@ class Ridge(Head):
         self.cpu()  # solving needs float64, which not every device has
         features, fake = lesson.features, lesson.labels == FAKE
         if not len(self.sketch):
-            self.centre = features.mean(0)
-            spread = features.std(0, correction=0)
-            self.scale = (spread + 0.1 * spread.mean() + 1e-6) * math.sqrt(len(spread))
+            self.standardise_by(features)
         # An image counts once, however many copies it has, and the classes count alike.
         images, image, copies = lesson.image.unique(return_inverse=True, return_counts=True)
         weights = 1 / copies[image]
@@ -80,13 +86,16 @@ class Ridge(Head):
         blocks = math.ceil(len(features) / BLOCK)
         for block in range(blocks):
             rows = image % blocks == block
-            self._fit(self.standardised(features[rows]), fake[rows], weights[rows], image[rows])
+            self.fit(self.standardised(features[rows]), fake[rows], weights[rows], image[rows])
         means = [self.standardised(features[fake].mean(0, keepdim=True))] if fake.any() else []
         self.name_generators(torch.cat([self.generator_means, *means]))
         self.to(device)
 
-    def _fit(self, x: Tensor, fake: Tensor, weights: Tensor, image: Tensor) -> None:
-        """Minimise Σ weight · (score − label)² + changeᵀ (ridge + SᵀS) change, in the space of the rows."""
+    def fit(self, x: Tensor, fake: Tensor, weights: Tensor, group: Tensor) -> Tensor:
+        """Minimise Σ weight · (score − label)² + changeᵀ (ridge + SᵀS) change, in the space of the rows.
+
+        It returns the score that each row would have had, were its whole group left out.
+        """
         beat()
         root, labels, old = weights.sqrt(), 2.0 * fake - 1, len(self.sketch)
         rows = torch.cat([self.sketch.float(), root[:, None] * x])
@@ -95,9 +104,8 @@ class Ridge(Head):
         dual = inverse @ (root * (labels - x @ self.weight)).double()
         self.weight += dual.float() @ rows
 
-        # The error that each row would have had, were its image left out with all its copies.
-        errors = torch.linalg.solve(inverse[old:] * (image[:, None] == image), dual[old:]).float() / root
-        powers = (labels - errors)[:, None] ** torch.arange(3)
+        left_out = labels - torch.linalg.solve(inverse[old:] * (group[:, None] == group), dual[old:]).float() / root
+        powers = left_out[:, None] ** torch.arange(3)
         self.moments.index_add_(0, fake.long(), weights[:, None] * powers)
 
         if len(rows) > RANK:
@@ -108,6 +116,7 @@ class Ridge(Head):
             rows = axes.T @ rows
             self.ridge += (gram.trace() - rows.square().sum()).clamp(min=0) / rows.shape[1]
         self.sketch = rows.half()
+        return left_out
 
     def name_generators(self, means: Tensor) -> None:
         """An image is put down to the generator whose mean, [generators, D + 1], is nearest after whitening."""
