@@ -1,18 +1,14 @@
 """Look at a benchmark, bring your own, or build one."""
 
+from functools import partial
+
 import streamlit as st
 
-from clofai_core.data.published import is_downloaded
-from clofai_core.runs.config import SETTINGS, load_data, make_config
-from widgets import data_making, data_view
-from widgets.frame import errors_shown, page, progress_bar, text
+from clofai_core import api
+from clofai_core.runs.config import SETTINGS
+from widgets import data_making, data_view, state, work
+from widgets.frame import errors_shown, page, text
 from widgets.settings_form import data_picker, setting_widget
-
-page("Data")
-with st.sidebar:
-    source = data_picker("shown-data")
-    fitting = {key: setting_widget(SETTINGS[key], SETTINGS[key].default, key) for key in ("image_size", "image_fit")}
-    data_making.upload_form()
 
 VIEWS = {
     "Images": data_view.samples,
@@ -20,25 +16,50 @@ VIEWS = {
     "Can you tell?": data_view.guessing_game,
     "Health": data_view.health,
 }
-view = st.segmented_control(
-    "View", [*VIEWS, "Append", "Build"], default="Images", required=True, label_visibility="collapsed"
-)
+
+
+def show(source: str, fitting: dict[str, object], view: str) -> None:
+    layout = state.chosen("layout")
+    # Each view opens the data anew, which is quick if it is unchanged, so edits to its files are seen.
+    of = source, fitting, layout, view, st.session_state.get("data-changes")
+    benchmark = work.needed(
+        "data", of, lambda progress: api.open_data(source, layout=layout, progress=progress, **fitting)
+    )
+    if benchmark is None:
+        return
+    about = f"{benchmark.name} · {benchmark.fingerprint} · {benchmark.size}×{benchmark.size}"
+    st.caption((":orange-badge[Demo data, not the paper's] " if source == "demo" else "") + text(about))
+    for note in [*benchmark.reading, *benchmark.notes, *benchmark.skipped[:20]]:
+        st.caption(text(note))
+    if view == "Append":
+        data_making.append_form(source, benchmark.name, layout)
+    else:
+        VIEWS[view](benchmark)
+
+
+page("Data")
+with st.sidebar:
+    source = data_picker()
+    fitting: dict[str, object] = {}
+    for key in ("image_size", "image_fit"):
+        state.follow(key)
+        fitting[key] = setting_widget(SETTINGS[key], SETTINGS[key].default)
+    refusal = data_making.upload("Upload a zip", "data", ["layout", "task"])
+    data_making.delete_button(source)
+
+view = state.tabs("View", "view", [*VIEWS, "Append", "Build"])
+data_making.show_outcome()
 with errors_shown(stop=True):
-    if view == "Build":
+    if refusal:  # and nothing else, which could be taken for a report on the upload
+        st.error(text(refusal), icon=":material/error:")
+        st.caption("Take the file out of the box on the left, or choose other data.")
+    elif view == "Build":
         data_making.build_form()
     elif not source:
         st.info("Give the path of a folder or zip on the left.")
-    elif source != "clofai" or is_downloaded() or st.button("Download the paper's dataset", type="primary"):
-        with progress_bar() as progress:
-            benchmark = load_data(make_config(None, data=source, **fitting), progress)
-        about = f"{benchmark.name} · {benchmark.fingerprint} · {benchmark.size}×{benchmark.size}"
-        st.caption((":orange-badge[Demo data, not the paper's] " if source == "demo" else "") + text(about))
-        for note in benchmark.notes:
-            st.caption(text(note))
-        if benchmark.skipped:
-            with st.expander(f"Files left out: {len(benchmark.skipped):,}", icon=":material/warning:"):
-                st.dataframe({"Reason": benchmark.skipped})
-        if view == "Append":
-            data_making.append_form(source)
-        else:
-            VIEWS[view](benchmark)
+    elif api.is_downloaded(source):
+        show(source, fitting, view)
+    else:
+        label, name = ("Download the paper's dataset", "download") if source == "clofai" else ("Download", source)
+        if work.button(label, name, partial(api.download_data, source=source), shared=True, type="primary"):
+            st.rerun()

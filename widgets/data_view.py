@@ -2,15 +2,19 @@
 
 import random
 
+import numpy as np
 import streamlit as st
 
+from clofai_core import api
 from clofai_core.analysis import pictures
 from clofai_core.data.benchmark import CLASSES, Benchmark, Task
-from clofai_core.data.health import check_health, count_images
+from clofai_core.data.health import all_clear, count_images
+from widgets import state, work
 from widgets.chart import chart
 from widgets.frame import table_downloads, text
 
 MOST_TASKS_SHOWN = 12
+MOST_PROBLEMS_SHOWN = 20
 
 
 def first_look(benchmark: Benchmark) -> None:
@@ -49,7 +53,7 @@ def guessing_game(benchmark: Benchmark) -> None:
     rounds, split = game["rounds"], task.test
     draw = random.Random(game["seed"] + len(rounds))
     label = draw.randrange(2)
-    pixels = draw.choice(pictures.sample(split, label, 500))
+    pixels = split.images[draw.choice(np.flatnonzero(split.labels == label).tolist())]
     picture, answers = st.columns([1, 2])
     picture.image(pictures.enlarged(pixels, 288))
     with answers:
@@ -64,16 +68,18 @@ def guessing_game(benchmark: Benchmark) -> None:
 
 
 def health(benchmark: Benchmark) -> None:
-    problems = check_health(benchmark)
-    for problem in problems[:100]:
+    of = benchmark.name, benchmark.fingerprint, [task.name for task in benchmark.tasks]
+    problems = work.needed("health", of, lambda progress: api.data_problems(benchmark, progress))
+    if problems is None:
+        return
+    for problem in problems[:MOST_PROBLEMS_SHOWN]:
         st.warning(text(problem), icon=":material/warning:")
+    if rest := problems[MOST_PROBLEMS_SHOWN:]:
+        st.dataframe({f"{len(rest):,} more": rest})
     if not problems:
-        st.success(
-            "No image is in two splits, tasks or classes, and in every task the classes agree in file format, "
-            "size and JPEG quality."
-        )
+        st.success(text(all_clear(benchmark)))
 
 
 def _task_picker(benchmark: Benchmark) -> Task:
     tasks = {task.name: task for task in benchmark.tasks}
-    return tasks[st.selectbox("Task", list(tasks), width=300)]
+    return tasks[state.select("Task", "task", list(tasks), width=300)]

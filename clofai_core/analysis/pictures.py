@@ -27,7 +27,7 @@ def contact_sheet(images: np.ndarray, columns: int = 8, rows: int = 2) -> Image.
 
 def sample(split: Split, label: int, count: int) -> np.ndarray:
     members = np.flatnonzero(split.labels == label)
-    return split.images[members[:: max(1, len(members) // count)][:count]]
+    return split.take(members[:: max(1, len(members) // count)][:count])
 
 
 def mean_spectrum(images: np.ndarray) -> np.ndarray:

@@ -1,12 +1,12 @@
 """`clofai data`: looking at benchmarks, building them and adding to them."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import click
 
 from clofai_core.cli.terminal import json_option, percent, print_json, print_rows, printable, working
+from clofai_core.data.corrections import LAYOUT_HELP
 from clofai_core.generators.registry import FAMILIES
 from clofai_core.generators.request import Request
 
@@ -19,27 +19,31 @@ def data() -> None:
 @data.command()
 @click.argument("source")
 @click.option("--image-size", default="0", help="The side in pixels, up to 256.")
-@click.option("--image-fit", default="auto", help="resize, or crop at native resolution.")
+@click.option("--image-fit", default="auto", help="resize, shrink, or crop at native resolution.")
+@click.option("--layout", default="", help=LAYOUT_HELP)
+@click.option("--split-seed", default="0", help="Picks the test images of tasks that have none.")
 @json_option
-def check(source: str, image_size: str, image_fit: str, as_json: bool) -> None:
-    """Import a benchmark, count its images and check its health."""
+def check(source: str, as_json: bool, **settings: str) -> None:
+    """Import a benchmark, say how it was read, count its images and check its health."""
     from clofai_core import api
 
     with working() as progress:
-        report = api.check_data(source, image_size=image_size, image_fit=image_fit, progress=progress)
+        report = api.check_data(source, progress=progress, **settings)
     if as_json:
         print_json(report)
         return
     click.echo(printable("{name} ({fingerprint}), {size}×{size}".format_map(report)))
     print_rows([list(report["tasks"][0]), *(list(row.values()) for row in report["tasks"])])
-    for key, heading in {"notes": "Note", "problems": "Problem", "skipped": "Left out"}.items():
+    for key, heading in {"reading": "Read", "notes": "Note", "problems": "Problem", "skipped": "Left out"}.items():
         for sentence in report[key]:
             click.echo(printable(f"{heading}: {sentence}"))
+    if report["all_clear"]:
+        click.echo(printable(report["all_clear"]))
 
 
 @data.command()
-@click.argument("reals", type=Path)
-@click.argument("out", type=Path)
+@click.argument("reals")
+@click.argument("out")
 @click.option(
     "--generator",
     "generators",
@@ -47,14 +51,14 @@ def check(source: str, image_size: str, image_fit: str, as_json: bool) -> None:
     default=Request.generators,
     help=f"{', '.join(FAMILIES)}, or a diffusers pipeline's name or folder. Repeat it. [the paper's five]",
 )
-@click.option("--per-class", default=Request.per_class, show_default=True, help="Reals, and fakes, in each task.")
-@click.option("--seconds", default=Request.seconds, show_default=True, help="Training time for each generator.")
-@click.option("--size", default=Request.size, show_default=True, help="The side in pixels, up to 256.")
+@click.option("--per-class", default=str(Request.per_class), show_default=True, help="Reals, and fakes, in each task.")
+@click.option("--seconds", default=f"{Request.seconds:g}", show_default=True, help="Training time for each generator.")
+@click.option("--size", default=str(Request.size), show_default=True, help="The side in pixels, up to 256.")
 @click.option("--crops", is_flag=True, help="Take many crops, at varied scales, of each photo.")
 @click.option("--order", is_flag=True, help="Order the tasks by accuracy in isolation, easiest first.")
-@click.option("--seed", default=Request.seed, show_default=True)
+@click.option("--seed", default=str(Request.seed), show_default=True)
 @click.option("--device", default=Request.device, show_default=True)
-def build(reals: Path, out: Path, order: bool, **options: Any) -> None:
+def build(reals: str, out: str, order: bool, **options: Any) -> None:
     """Train generators on the images in REALS, and write a task for each to OUT, after any that it holds."""
     from clofai_core import api
 
@@ -68,13 +72,16 @@ def build(reals: Path, out: Path, order: bool, **options: Any) -> None:
 @data.command()
 @click.argument("benchmark")
 @click.argument("sources", nargs=-1, required=True)
-@click.option("--out", type=Path, help="Write the longer benchmark here, and leave BENCHMARK as it is.")
-def append(benchmark: str, sources: Sequence[str], out: Path | None) -> None:
+@click.option("--out", help="Write the longer benchmark here, and leave BENCHMARK as it is.")
+@click.option("--layout", default="", help="Corrects how SOURCES are read, as in data check.")
+@click.option("--benchmark-layout", default="", help="Corrects how BENCHMARK is read.")
+@click.option("--split-seed", default="0", help="That of the runs that will go on with the result.")
+def append(benchmark: str, sources: Sequence[str], out: str | None, **reading: Any) -> None:
     """Add the tasks of SOURCES (folders or zips) after those of BENCHMARK."""
-    from clofai_core.data.appending import append_sources
+    from clofai_core import api
 
     with working() as progress:
-        result = append_sources(benchmark, sources, out, progress)
+        result = api.append_data(benchmark, sources, out, progress=progress, **reading)
     _list_skipped(result.skipped)
     click.echo(printable(f"{out or benchmark} holds {', '.join(result.tasks)}."))
 
@@ -82,19 +89,19 @@ def append(benchmark: str, sources: Sequence[str], out: Path | None) -> None:
 @data.command()
 def download() -> None:
     """Fetch the published CLOFAI dataset."""
-    from clofai_core.data.published import download_published
+    from clofai_core import api
 
     with working() as progress:
-        folder = download_published(progress)
+        folder = api.download_data(progress)
     click.echo(folder)
 
 
 @data.command()
 def clear() -> None:
-    """Remove downloads and decoded images. Runs and your own benchmarks stay."""
-    from clofai_core.data.sources import clear_downloads
+    """Remove downloads, decoded images and cached features. Runs and your own benchmarks stay."""
+    from clofai_core import api
 
-    clear_downloads()
+    api.clear_data()
 
 
 def _list_skipped(skipped: Sequence[str]) -> None:

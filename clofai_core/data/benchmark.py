@@ -115,16 +115,6 @@ class Benchmark:
         )
         return int(sides.min()), int(sides.max())
 
-    def continuing(self, fingerprints: Sequence[str]) -> "Benchmark":
-        """The tasks with these fingerprints, in this order, and then the rest. Raises KeyError for one that is gone."""
-        rest, first = list(self.tasks), []
-        for fingerprint in fingerprints:
-            place = next((place for place, task in enumerate(rest) if task.fingerprint == fingerprint), None)
-            if place is None:
-                raise KeyError(fingerprint)
-            first.append(rest.pop(place))
-        return replace(self, tasks=first + rest)
-
     def select(self, wanted: Sequence[str]) -> "Benchmark":
         """The tasks with these names or 1-based numbers, in this order; all of them if none is named."""
         known = {str(number): task for number, task in enumerate(self.tasks, 1)}

@@ -7,6 +7,7 @@ import io
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, starmap
 from pathlib import Path
 from statistics import median_low
@@ -19,7 +20,7 @@ from clofai_core.data.files import File, list_files, natural
 from clofai_core.data.images import MAX_BYTES, SUFFIXES, read_header
 from clofai_core.data.listing import Listing, Record
 from clofai_core.data.manifest import MANIFEST, Entry, Manifest, parse_manifest, read_manifest
-from clofai_core.data.reading import read_listing
+from clofai_core.data.reading import Survey, read_listing, survey
 from clofai_core.data.stored import count_rows, read_rows
 from clofai_core.data.views import open_for
 from clofai_core.errors import ClofaiError
@@ -49,13 +50,17 @@ class ImageSet:
             files = [file for file in files if file.parts[-1] not in manifest.pending]
         return cls(name, path, files, manifest, layout, split_seed)
 
-    def listing(self, progress: Progress = silent) -> Listing:
-        """Each image's file, task, split and class. The records can be gone through once."""
+    def listing(self, progress: Progress = silent, *, for_training: bool = True) -> Listing:
+        """Each image's file, task, split and class. The records can be gone through once.
+
+        If not for training, it takes no training split and no second class.
+        """
+        read = partial(read_listing, split_seed=self.split_seed, progress=progress, for_training=for_training)
         if not self.manifest:
-            return read_listing(self.files, self.name, self.layout, self.split_seed, progress)
+            return read(self.files, self.name, self.layout)
         listing, entries = Listing(), self.entries()
         if first := self.first_files():
-            listing = read_listing(first, self.name, self.layout or self.manifest.layout, self.split_seed, progress)
+            listing = read(first, self.name, self.layout or self.manifest.layout)
         by_name = {file.parts[-1]: file for file in self.files}
         stored = [
             (by_name[name], entry.name, name.partition("-")[0] if len(entry.files) > 1 else None)
@@ -72,6 +77,15 @@ class ImageSet:
             if len(entry.files) == 1
         ]
         return listing
+
+    def survey(self, progress: Progress = silent) -> Survey:
+        """What a user needs in order to correct the reading. Tasks that were written here have nothing to correct."""
+        if not self.manifest:
+            return survey(self.files, self.name, self.layout, progress)
+        first = self.first_files()
+        return (
+            survey(first, self.name, self.layout or self.manifest.layout, progress) if first else Survey({}, {}, {}, "")
+        )
 
     def entries(self) -> list[Entry]:
         """The manifest's tasks, but for those whose files have all been removed."""

@@ -36,10 +36,12 @@ def lasting_name(source: str | Path) -> str:
 
     A name that is no path is looked for among the kept benchmarks. The source need not exist.
     """
-    typed = unquoted(str(source))
-    if isinstance(source, str) and (named := match_name(typed, NAMED)):
-        return named
+    if not (typed := unquoted(str(source))).strip():
+        raise ClofaiError("Give the path of a folder or zip.")
+    if isinstance(source, str) and typed in NAMED:
+        return typed
     if typed.casefold().startswith("hf:"):
         return f"hf:{typed[3:].strip()}"
-    path = parse_path(source)
-    return str((path if os.path.lexists(path) else kept_benchmark(typed) or path).resolve())
+    if os.path.lexists(path := parse_path(source)):
+        return str(path.resolve())
+    return match_name(typed, NAMED) or str((kept_benchmark(typed) or path).resolve())

@@ -8,6 +8,7 @@ from pathlib import Path
 from clofai_core.data import NAMED
 from clofai_core.data.benchmark import Benchmark
 from clofai_core.data.decoding import View, as_text
+from clofai_core.data.files import ARCHIVE
 from clofai_core.data.hub import DOWNLOADS, download_dataset
 from clofai_core.data.image_set import ImageSet
 from clofai_core.data.kept import lasting_name
@@ -16,15 +17,12 @@ from clofai_core.data.view_cache import cached_typical_side, cached_view, remove
 from clofai_core.errors import ClofaiError
 from clofai_core.home import ASSETS, home
 from clofai_core.progress import Progress, silent
-from clofai_core.settings import unquoted
 
 DEMO = ASSETS / "demo"
 
 
 def locate(source: str | Path, progress: Progress = silent) -> Path:
     """The place of `demo`, `clofai`, a path, or a benchmark that the Data page keeps under this name."""
-    if not unquoted(str(source)).strip():
-        raise ClofaiError("Give the path of a folder or zip.")
     if (name := lasting_name(source)) in NAMED:
         return DEMO if name == "demo" else download_published(progress)
     if name.startswith("hf:"):
@@ -44,7 +42,8 @@ def open_image_set(
 ) -> ImageSet:
     path = locate(source, progress)
     if Path(name := lasting_name(source)) == path:
-        name = as_text(path.name if path.is_dir() else path.stem)
+        stem = ARCHIVE.sub("", path.name) if ARCHIVE.search(path.name) else path.stem
+        name = as_text(path.name if path.is_dir() else stem)
     return ImageSet.at(path, name, layout, split_seed)
 
 

@@ -57,9 +57,9 @@ def cached_typical_side(image_set: ImageSet, progress: Progress) -> int:
     return side
 
 
-def remove_views() -> None:
-    """All but those that are being written. Anything else in their folder stays."""
-    for path in (home() / "decoded").glob("*"):
+def remove_views(source: Path | None = None) -> None:
+    """Those of one source or of all, unless they are being written. Anything else in their folder stays."""
+    for path in (home() / "decoded").glob(f"{_digest(str(source))[:10]}*" if source else "*"):
         if ours := OURS.fullmatch(path.name):
             with suppress(Timeout), FileLock(_lock(ours[1]), timeout=0):
                 shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
@@ -78,7 +78,7 @@ def _decode(folder: Path, image_set: ImageSet, view: View, progress: Progress) -
 
 
 def _folder_of(image_set: ImageSet) -> tuple[str, Path]:
-    place = _digest(str(image_set.path), image_set.name, image_set.layout, image_set.split_seed)
+    place = _digest(str(image_set.path))[:10] + _digest(image_set.name, image_set.layout, image_set.split_seed)[:6]
     content = _digest(VERSION, [(file.name, file.size, file.stamp) for file in image_set.files])
     return place, home_folder("decoded") / f"{place}-{content}"
 

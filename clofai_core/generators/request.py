@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from clofai_core.data import MAX_SIZE
 from clofai_core.errors import ClofaiError
 from clofai_core.generators.registry import FAMILIES, check_generator
+from clofai_core.settings import Setting, match_name, parse_list
 
 MIN_SIZE = 32
 MIN_PER_CLASS = 5  # the fewest that split 80/20
@@ -22,6 +24,17 @@ class Request:
     seed: int = 0
     device: str = "auto"
 
+    @classmethod
+    def parse(cls, **given: Any) -> "Request":
+        """From values as they were typed, or as Python has them."""
+        values = {
+            key: NUMBERS[key].parse(v) if key in NUMBERS and isinstance(v, str) else v for key, v in given.items()
+        }
+        if "generators" in given:
+            names = parse_list(given["generators"]) if isinstance(given["generators"], str) else given["generators"]
+            values["generators"] = [match_name(name, FAMILIES) or name for name in names]
+        return cls(**values)
+
     def __post_init__(self) -> None:
         if not self.generators:
             raise ClofaiError(f"Name at least one generator: {', '.join(FAMILIES)} or a diffusers pipeline.")
@@ -35,3 +48,14 @@ class Request:
             raise ClofaiError(f"The image size must be from {MIN_SIZE} to {MAX_SIZE}, not {self.size}.")
         if self.seed < 0:
             raise ClofaiError(f"The seed must be 0 or more, not {self.seed}.")
+
+
+NUMBERS = {
+    setting.key: setting
+    for setting in (
+        Setting("per_class", Request.per_class, "Reals, and fakes, a task", "They are split 80/20.", MIN_PER_CLASS),
+        Setting("seconds", Request.seconds, "Seconds of training a generator", "Sampling comes on top."),
+        Setting("size", Request.size, "Side in pixels", "Added tasks take the benchmark's size.", MIN_SIZE, MAX_SIZE),
+        Setting("seed", Request.seed, "Seed", "Fixes the reals and the initial weights."),
+    )
+}

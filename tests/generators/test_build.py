@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from clofai_core.data.appending import append_sources
 from clofai_core.data.benchmark import FAKE, REAL
 from clofai_core.data.sources import load_benchmark
 from clofai_core.errors import ClofaiError
 from clofai_core.generators import build as builder
 from clofai_core.generators.crops import FLAT_CONTRAST, cut_crops
-from clofai_core.generators.reals import LEDGER
+from clofai_core.generators.reals import LEDGER, read_ledger
 from clofai_core.generators.request import Request
+from clofai_core.progress import Stopped
+from tests.data.photos import snapshot, write_photos
 
 
 @pytest.fixture
@@ -184,3 +187,31 @@ def test_crops_vary_in_scale_and_avoid_flat_areas():
     assert len(crops) == 50
     assert min(crop.std() for crop in crops) >= FLAT_CONTRAST
     assert max(spans) > 3 * min(spans)
+
+
+def test_a_folder_that_only_contains_a_benchmark_is_not_written_to(photos, tiny, lessons, tmp_path):
+    shutil.copytree(tiny, tmp_path / "project" / "bench")
+    (tmp_path / "project" / "README.md").write_text("My thesis")
+    before = snapshot(tmp_path / "project")
+    with pytest.raises(ClofaiError, match="neither an empty folder nor a benchmark"):
+        build(photos(10), tmp_path / "project")
+    assert snapshot(tmp_path / "project") == before and not lessons
+
+
+def test_a_build_that_is_stopped_before_its_first_task_leaves_nothing(photos, out, lessons):
+    def stop(what, fraction):
+        if fraction:
+            raise Stopped
+
+    with pytest.raises(Stopped):
+        build(photos(10), out, progress=stop)
+    assert not out.exists()
+
+
+def test_a_built_benchmark_knows_its_photos_sizes_and_all_its_tasks(photos, out, lessons, tmp_path):
+    build(photos(30, side=96), out)
+    longer = append_sources(out, [write_photos(tmp_path / "Flux")], tmp_path / "longer").path
+    assert load_benchmark(longer).source_sides == (32, 96)
+    assert build(photos(30, side=96), longer).holds == ["task1", "Flux", "task3"]
+    assert [task.name for task in load_benchmark(longer).tasks] == ["task1", "Flux", "task3"]
+    assert read_ledger(longer) == read_ledger(out)
