@@ -10,14 +10,16 @@ from clofai_core import api
 from clofai_core.analysis import comparisons, figures, paper
 from clofai_core.analysis.groups import Group, group_seeds
 from clofai_core.analysis.history import overviews
+from clofai_core.data import NAMED
 from clofai_core.data.published import is_downloaded
 from clofai_core.progress import Progress
+from clofai_core.runs.config import SETTINGS, Config
 from widgets import state, work
 from widgets.chart import chart
 from widgets.frame import errors_shown, page, table_downloads, text
 from widgets.live import live, queue_line
 from widgets.queue_view import outcome
-from widgets.settings_form import data_picker
+from widgets.settings_form import data_picker, setting_widget
 from widgets.tables import wrapped_table
 
 page("Paper")
@@ -25,10 +27,10 @@ QUEUE = "Queue the runs behind it"
 Contents = Sequence[str | None]
 
 
-def contents(number: int, data: str, progress: Progress) -> tuple[Contents, Contents]:
+def contents(number: int, plan: Sequence[Config], progress: Progress) -> tuple[Contents, Contents]:
     """Of the chosen data, and of the published."""
     runs = overviews()
-    return paper.contents(number, data, runs, progress), paper.contents(number, "clofai", runs, progress)
+    return paper.contents(plan, runs, progress), paper.contents(paper.configs_behind(number, "clofai"), runs, progress)
 
 
 def verdict(found: Sequence[Group | None], published: Contents) -> str:
@@ -63,12 +65,12 @@ def matrices(theirs: np.ndarray, ours: np.ndarray | None, group: Group | None) -
         chart(comparisons.difference(ours - theirs, paper.TASKS, digits=2), "gap", paper.sampling_note(group))
 
 
-def results(number: int, data: str, known: tuple[Contents, Contents] | None) -> None:
+def results(number: int, plan: Sequence[Config], known: tuple[Contents, Contents] | None) -> None:
     queue_line()
     runs = overviews()
     found = paper.groups_behind(number, known[0], group_seeds(runs)) if known else [None]
     if known:
-        behind = zip(paper.configs_behind(number, data), found, strict=True)
+        behind = zip(plan, found, strict=True)
         latest = [group.runs[0] if group else next((r for r in runs if r.config == c), None) for c, group in behind]
         outcome([run for run in latest if run], QUEUE)
     ours = paper.ours(number, found)
@@ -90,15 +92,18 @@ with errors_shown(stop=True):
         number = state.select("Table", "table", {n: f"Table {n}: {title}" for n, title in paper.titles().items()}, 4)
     with where:
         data = data_picker("on", "clofai")
-    known = None
-    if not data:
-        st.info("Give the path of a folder or zip.")
+        layout = str(setting_widget(SETTINGS["layout"], "", "on-layout")) if data not in NAMED else ""
+    known, plan = None, []
+    if data:
+        with errors_shown():
+            plan = paper.configs_behind(number, data, layout)
     else:
+        st.info("Give the path of a folder or zip.")
+    if plan:
         # Files can change, or be downloaded, between one set of runs and the next.
         ended = [run.run.id for run in overviews() if run.state.status == "finished"]
-        known = work.needed("contents", (number, data, ended, is_downloaded()), partial(contents, number, data))
-    if known:
-        queue = partial(api.submit_sweep, paper.configs_behind(number, data))
-        if work.button(QUEUE, "queue", queue, of=(number, data), type="primary", icon=":material/play_arrow:"):
-            st.rerun()
-    live(api.active_runs, lambda: results(number, data, known))
+        known = work.needed("contents", (number, plan, ended, is_downloaded()), partial(contents, number, plan))
+    queue = partial(api.submit_sweep, plan)
+    if known and work.button(QUEUE, "queue", queue, of=plan, type="primary", icon=":material/play_arrow:"):
+        st.rerun()
+    live(api.active_runs, lambda: results(number, plan, known))

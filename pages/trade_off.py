@@ -1,6 +1,7 @@
 """Stability against plasticity, across sweeps."""
 
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
@@ -20,7 +21,7 @@ from widgets.chart import chart
 from widgets.frame import errors_shown, page, text
 from widgets.live import live, queue_line
 from widgets.queue_view import outcome
-from widgets.settings_form import data_picker, setting_widget
+from widgets.settings_form import data_picker, reading_form, setting_widget
 
 page("Trade-off")
 START = "Start sweep"
@@ -40,12 +41,12 @@ def sweep_form() -> None:
     values = state.typed("Values", "values", ", ".join(map(short, dial.dial)), help=dial.help)
     seeds = setting_widget(SEEDS, SEEDS.default)
     preset = state.select("Recipe", "recipe", {"demo": PRESETS["demo"].title, "table4": "The paper's recipe"})
-    data = data_picker()
+    data: dict[str, Any] = {"data": data_picker(), **reading_form()}
     plan: list[Config] = []
     with top:
         button = st.container()
         with errors_shown():
-            planned = partial(api.plan_sweep, preset, seeds=int(SEEDS.parse(seeds)), data=data)
+            planned = partial(api.plan_sweep, preset, seeds=int(SEEDS.parse(seeds)), **data)
             swept = planned(grid={dial.key: dial.parse_many(values)}, strategy=name)
             landmarks = [config for config in planned(grid={"strategy": LANDMARKS}) if config not in swept]
             plan = sorted(swept + landmarks, key=lambda config: config.seed)

@@ -28,7 +28,9 @@ def run_picker(runs: Sequence[Overview], *, label_shown: bool = True) -> Overvie
     if (wanted := state.chosen("run")) not in by_id:
         if wanted:
             st.warning(f"Run {text(wanted)} is not available here, so another is shown.")
-        state.settle({"run": runs[0].run.id})
+        last = st.session_state.get("last-run")
+        state.settle({"run": last if last in by_id else runs[0].run.id})
+    st.session_state["last-run"] = state.chosen("run")
     titles = labels.titles(runs)
     return by_id[state.select("Run", "run", titles, label_visibility="visible" if label_shown else "collapsed")]
 
@@ -93,7 +95,7 @@ def export_panel(run: Overview) -> None:
     buttons, with_images = st.container(horizontal=True), False
     if api.holds_images(run.run):
         help = "This strategy keeps training images, and needs them to learn more. Share them only if you may."
-        with_images = st.checkbox("Put the training images in the whole run", key=f"images-{run.run.id}", help=help)
+        with_images = st.checkbox("Include the training images in the run's zip", key=f"images-{run.run.id}", help=help)
     for kind, form in FORMATS.items():
         if kind != "command":
             make = partial(api.export, run.run, kind, with_images=with_images and kind == "run")

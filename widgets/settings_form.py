@@ -20,12 +20,14 @@ OTHER = "A folder or zip…"
 GRADIENT_ONLY = ("epochs", "batch_size", "learning_rate", "batch_norm", "eval_every", "fisher_images", "fisher_top")
 WATCHING = ("eval_every", "eval_images", "fisher_images", "fisher_top", "device", "cuda_graphs")
 IMAGES = ("tasks", "image_size", "image_fit", "layout", "split_seed")
-OF_THE_DATA = ("data", "image_size", "image_fit", "layout")  # shared with the Data page, and kept by a change of preset
+OF_THE_DATA = ("data", "image_size", "image_fit", "layout")  # shared between pages, and kept by a change of preset
 
 
 def setting_widget(setting: Setting, default: Any, name: str = "") -> Value:
     """The value on screen. One that is invalid says so, and is given as typed, so that whatever uses it refuses it."""
     name = name or setting.key
+    if name in OF_THE_DATA:
+        state.follow(name)
     if isinstance(setting.default, bool):
         return state.switch(setting.label, name, default, help=setting.help)
     if setting.choices:
@@ -52,6 +54,12 @@ def data_picker(name: str = "data", default: str = "demo") -> str:
     return unquoted(source)
 
 
+def reading_form() -> dict[str, Any]:
+    """How the chosen data is read, for a page that does not show all the settings."""
+    with st.expander("Images"):
+        return {key: setting_widget(SETTINGS[key], SETTINGS[key].default) for key in OF_THE_DATA if key != "data"}
+
+
 def choose_data(source: Path | str) -> None:
     """Follow it with `st.rerun()`, if the picker has been drawn."""
     state.choose(data=source)
@@ -70,8 +78,6 @@ def settings_form() -> tuple[str | None, dict[str, Any]]:
     values: dict[str, Any] = {"data": data_picker()}
 
     def ask(setting: Setting) -> None:
-        if setting.key in OF_THE_DATA:
-            state.follow(setting.key)
         values[setting.key] = setting_widget(setting, base.get(setting.key, setting.default))
 
     titles = {name: it.title for name, it in known.items()}
@@ -97,7 +103,7 @@ def settings_form() -> tuple[str | None, dict[str, Any]]:
     for title, keys in (("Training", training), ("Tasks and images", IMAGES), ("Watching and device", WATCHING)):
         with st.expander(title):
             for key in keys:
-                if key in SETTINGS and key not in hidden:
+                if key not in hidden:
                     ask(SETTINGS[key])
     return preset if preset in PRESETS else None, values
 

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from clofai_core.analysis.history import Overview, readable
+from clofai_core.data.corrections import FORMAT_1
 from clofai_core.detector.catalogue import has_pretrained_weights
 from clofai_core.runs.config import Config
 from clofai_core.runs.presets import PRESETS
 from clofai_core.settings import Value
 
-# Where a run ran, how often it was looked at, and the path to its data (the fingerprint stands for that).
-INCIDENTAL = ("device", "cuda_graphs", "eval_every", "eval_images", "fisher_top", "data", "tasks")
+# Where a run ran, how often it was looked at, and where and how its data was read (the fingerprint stands for that).
+INCIDENTAL = ("device", "cuda_graphs", "eval_every", "eval_images", "fisher_top", "data", "layout", "tasks")
 OF_THE_MODEL = ("pretrained", "frozen")  # these differ between most models, and then say nothing more
 GRADIENT_STEPS = ("epochs", "batch_size", "learning_rate")
 
@@ -103,4 +104,5 @@ def _in_effect(run: Overview, *ignored: str) -> dict[str, Value]:
     """Without the settings that the model or the strategy leaves no say, and those that are shown apart."""
     ignored += ("strategy", "data", *(GRADIENT_STEPS if run.history.closed_form else ()))
     ignored += () if has_pretrained_weights(run.config.model) else OF_THE_MODEL
+    ignored += ("layout",) * (run.config.layout == FORMAT_1)
     return {key: value for key, value in run.versioned_config.flat().items() if key not in ignored}

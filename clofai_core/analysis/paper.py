@@ -54,25 +54,22 @@ def published(table: int) -> pd.DataFrame:
     return rows[rows.table == table].set_index("trained_through")[TASKS]
 
 
-def configs_behind(table: int, data: str) -> list[Config]:
-    if table == 1:
-        return [make_config("table4", data=data, tasks=str(number)) for number in range(1, 6)]
-    if table == 7:
-        return [make_config("table4", data=data, tasks="1,2")]
-    return [make_config(f"table{table}", data=data)]
+def configs_behind(table: int, data: str, layout: str = "") -> list[Config]:
+    preset = "table4" if table in (1, 7) else f"table{table}"
+    orders = {1: ["1", "2", "3", "4", "5"], 7: ["1,2"]}.get(table, [""])
+    return [make_config(preset, data=data, layout=layout, tasks=order) for order in orders]
 
 
-def contents(table: int, data: str, runs: Sequence[Overview], progress: Progress = silent) -> list[str | None]:
+def contents(configs: Sequence[Config], runs: Sequence[Overview], progress: Progress = silent) -> list[str | None]:
     """The fingerprint of the data of each run behind a table.
 
     The published dataset is not downloaded for this: without it, earlier runs on it tell, or else nothing does.
     """
-    configs = configs_behind(table, data)
     if configs[0].data == "clofai" and not is_downloaded():
         known = {r.config.tasks: r.history.data["fingerprint"] for r in runs if _on_published(r)}
         return [known.get(config.tasks) for config in configs]
     benchmarks = [load_data(config, progress) for config in configs]
-    if table not in (1, 7) and len(benchmarks[0].tasks) < len(TASKS):
+    if not configs[0].tasks and len(benchmarks[0].tasks) < len(TASKS):
         raise ClofaiError(f"The table has five tasks, and {benchmarks[0].name} has {len(benchmarks[0].tasks)}.")
     return [benchmark.fingerprint for benchmark in benchmarks]
 

@@ -1,5 +1,6 @@
 """What is on screen is what is acted on."""
 
+import json
 import shutil
 import threading
 from dataclasses import replace
@@ -94,6 +95,25 @@ def test_a_failed_run_can_be_resumed_on_another_device(tab):
     train.set("Go on with the device", "cpu")
     train.click("Resume with these")
     assert (run.state().status, find_run(run.id).config.device) == ("queued", "cpu")
+
+
+def test_a_shortcut_is_told_beside_the_result(tab, run):
+    start, *rest = run.log.read_text().splitlines()
+    shortcut = {"cause": "Reals are JPEG and fakes PNG.", "accuracy": 0.975}
+    start = json.loads(start)
+    start["data"]["shortcut"] = shortcut
+    run.log.write_text("\n".join([json.dumps(start, separators=(",", ":")), *rest, ""]))
+    train = tab("train")
+    assert "Reals are JPEG and fakes PNG." in train.said("warning")
+    assert (train.app.metric[1].label, train.app.metric[1].value) == ("Shortcut alone", "97.5%")
+    assert api.result(run)["shortcut"] == shortcut
+
+
+def test_the_best_preset_starts_with_its_own_model_and_copies(tab):
+    train = tab("train", preset="best", image_size="48")
+    assert train.widget("Model").value == "auto" and train.widget("Degraded copies").value == "1"
+    train.click("Start")
+    assert list_runs()[0].config == make_config("best", data="demo", model="textures", image_size=48)
 
 
 def test_compare_acts_only_on_rows_that_are_shown(tab):
