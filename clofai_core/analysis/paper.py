@@ -11,7 +11,7 @@ from clofai_core.analysis.history import Overview, overview
 from clofai_core.analysis.labels import recipe
 from clofai_core.analysis.metrics import sampling_error
 from clofai_core.analysis.tables import fisher_table, matrix_table, presented
-from clofai_core.data.published import SHAPE, is_downloaded, is_published
+from clofai_core.data.published import is_downloaded, is_published
 from clofai_core.errors import ClofaiError
 from clofai_core.home import ASSETS
 from clofai_core.progress import Progress, silent
@@ -23,7 +23,7 @@ CITATION = (
     "Learning”, arXiv:2501.11140"
 )
 TASKS = [f"task{number}" for number in range(1, 6)]
-SIZE, TEST_IMAGES = 32, SHAPE["test", "task1"]  # of the published dataset: pixels a side, and images a task
+SIZE, TEST_IMAGES = 32, 2000  # of the published dataset: pixels a side, and images a task
 CAVEATS = {
     2: "Tasks 2 and 4 look swapped in this table: after stage 2 it has 54.4 on the task just learned and 78.9 "
     "on an unseen one, unlike every other table. It is kept as printed.",
