@@ -52,8 +52,8 @@ def admit(configs: Sequence[Config], progress: Progress = silent, *, trainer: st
     """
     check_devices_and_models(configs, progress, trainer)
     configs = [resolved(config, progress) for config in configs]
-    loaded = {key: _load(config, progress) for key, config in {_data_of(c): c for c in configs}.items()}
-    return [Admitted(config, *loaded[_data_of(config)]) for config in configs]
+    loaded = {key: _load(config, progress) for key, config in {data_key(c): c for c in configs}.items()}
+    return [Admitted(config, *loaded[data_key(config)]) for config in configs]
 
 
 def check_devices_and_models(configs: Sequence[Config], progress: Progress, trainer: str) -> None:
@@ -74,7 +74,8 @@ def _load(config: Config, progress: Progress) -> tuple[Benchmark, Shortcut, dict
     return benchmark, shortcut(benchmark), left_out
 
 
-def _data_of(config: Config) -> tuple[object, ...]:
+def data_key(config: Config) -> tuple[object, ...]:
+    """Configs with the same key load the same benchmark."""
     return tuple(value for key, value in config.flat().items() if key in (*DATA_SETTINGS, "split_seed", "copies"))
 
 

@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 from clofai_core.atomic import replacing
 from clofai_core.errors import ClofaiError
+from clofai_core.jobs.admission import data_key
 from clofai_core.jobs.node import Node
 from clofai_core.progress import Progress
 from clofai_core.runs.events import EventLog
@@ -83,7 +84,7 @@ class _Dispatch:
         self.waiting, self.left = deque(runs), set(runs)
         self.losses: Counter[Run] = Counter()
         self.over = threading.Event()
-        self.data: dict[str, Any] = {}
+        self.data: dict[object, Any] = {}
 
     def serve(self) -> None:
         """Keep one slot busy. A slot takes no run until the cluster has found room for it."""
@@ -136,15 +137,15 @@ class _Dispatch:
 
     def _follow(self, node: Any, run: Run) -> None:
         benchmark = run.load_data()
-        if benchmark.fingerprint not in self.data:
-            self.data[benchmark.fingerprint] = self.ray.put(benchmark)
+        if (key := (benchmark.fingerprint, *data_key(run.config))) not in self.data:
+            self.data[key] = self.ray.put(benchmark)
         EventLog(run.log)  # drops a half-written line, so that both copies of the log have one length
         run.ticket.unlink(missing_ok=True)
         files = {f"runs/{run.id}/{file.name}": file.read_bytes() for file in run.folder.glob("[!.]*")}
         sources = [file for file in added_folder().rglob("[!.]*.py") if file.is_file()]
         files |= {f"strategies/{file.relative_to(added_folder()).as_posix()}": file.read_bytes() for file in sources}
         self.ray.get(node.receive.remote(run.id, files))
-        training = node.train.remote(self.data[benchmark.fingerprint])
+        training = node.train.remote(self.data[key])
         state = {"status": "running"}
         while state["status"] in ACTIVE:
             time.sleep(POLL_SECONDS)

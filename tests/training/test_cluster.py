@@ -67,6 +67,8 @@ def test_a_sweep_outlives_a_node_and_gives_the_local_results(cluster, quick):
     assert sorted(sum(event["kind"] == "start" for event in run.events()) for run in runs) == [1, 2]
     remote = [run.weights(2).read_bytes() for run in runs]
     assert api.score(runs[0], pictures("real", 1, 0))[0].verdict  # every file that scoring needs has come back
+    plan = api.plan_sweep(**quick | {"epochs": 60, "eval_every": 0}, strategy="replay", seeds=2)
+    assert api.find_sweep(plan) == [run.id for run in runs]  # and so has the record of the code that they ran
     for run in runs:
         run.delete()
     local = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
