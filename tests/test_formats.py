@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load, load_file, save_file
 
 from clofai_core import api
 from clofai_core.analysis.export import FORMATS
 from clofai_core.data.sources import load_benchmark
+from clofai_core.runs.store import find_run
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 ANSWERS = json.loads((FIXTURES / "answers.json").read_bytes())
@@ -71,9 +72,12 @@ def test_a_released_run_lists_scores_exports_and_goes_on(released, name):
     (listed,) = api.runs()
     assert (listed["name"], listed["status"], listed["accuracy"]) == (name, "finished", answers["accuracy"])
     assert_scores_as_released(released, answers)
-    assert all(api.export(released, kind) for kind in ("csv", "model", "command"))
+    assert all(api.export(released, kind) for kind in ("csv", "command"))
+    stored = load_file(find_run(released).weights(1))
     whole = io.BytesIO(api.export(released, "run"))
     assert_scores_as_released(api.import_run(whole), answers)
+    exported = load(api.export(released, "model"))
+    assert all(np.array_equal(exported[key], stored[key]) for key in stored if key.startswith("features."))
 
     resumed = api.resume(released, tasks="1,2,3")
     assert resumed["status"] == "finished" and resumed["accuracy"][:2] == answers["resumed"][:2]

@@ -13,9 +13,7 @@ from typing import TYPE_CHECKING
 
 from clofai_core.analysis.history import Overview, overview
 from clofai_core.analysis.metrics import METRICS, with_unit
-from clofai_core.atomic import creating
 from clofai_core.errors import ClofaiError
-from clofai_core.runs.bundle import pack
 from clofai_core.runs.config import Config
 from clofai_core.runs.origin import origin_of
 from clofai_core.runs.store import Run
@@ -107,7 +105,7 @@ def _report(run: Overview) -> bytes:
 
 def _caveats(run: Overview) -> list[str]:
     shortcut, mixed = run.history.data.get("shortcut"), origin_of(run.run).mixed_after
-    changes = [f"The strategy's code may have changed after task {done}." for done in mixed]
+    changes = [f"The code that trained it may have changed after task {done}." for done in mixed]
     return [shortcut["cause"], *changes] if shortcut else changes
 
 
@@ -126,17 +124,6 @@ def _tensorboard(run: Overview) -> bytes:
         return _zipped({f"{run.run.id}/{file.name}": file.read_bytes() for file in Path(folder).iterdir()})
 
 
-def _model(run: Overview) -> bytes:
-    if not (path := run.run.weights(len(run.history.stages) - 1)).exists():
-        raise ClofaiError(f"Run {run.run.id} holds no weights.")
-    return path.read_bytes()
-
-
-def _whole(run: Overview, with_images: bool = False) -> bytes:
-    pack(run.run, stream := io.BytesIO(), with_images=with_images)
-    return stream.getvalue()
-
-
 def _zipped(files: dict[str, bytes]) -> bytes:
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -149,7 +136,7 @@ def _zipped(files: dict[str, bytes]) -> bytes:
 class Format:
     title: str
     suffix: str
-    make: Callable[[Overview], bytes]
+    make: Callable[[Overview], bytes] | None = None  # None for those made of checkpoints, which `api.export` writes
 
 
 FORMATS = {
@@ -158,8 +145,8 @@ FORMATS = {
     "figures": Format("Figures", "-figures.zip", _figure_files),
     "html": Format("HTML report", ".html", _report),
     "tensorboard": Format("TensorBoard logs", "-tensorboard.zip", _tensorboard),
-    "model": Format("Model weights", ".safetensors", _model),
-    "run": Format("Whole run", ".clofai.zip", _whole),
+    "model": Format("Model weights", ".safetensors"),
+    "run": Format("Whole run", ".clofai.zip"),
     "command": Format("Command", ".sh", lambda run: os.fsencode(f"{command(run.config)}\n")),
 }
 
@@ -170,22 +157,7 @@ def format_named(kind: str) -> str:
     return name
 
 
-def export(run: Run, kind: str, *, with_images: bool = False) -> bytes:
-    seen = _exportable(run, kind := format_named(kind))
-    return _whole(seen, with_images) if kind == "run" else FORMATS[kind].make(seen)
-
-
-def export_to(run: Run, kind: str, path: Path, *, with_images: bool = False, replace: bool = False) -> None:
-    """A whole run goes straight to the disk, so that its size costs no memory."""
-    seen = _exportable(run, kind := format_named(kind))
-    with creating(path, replace=replace) as draft, draft.open("wb") as stream:
-        if kind == "run":
-            pack(run, stream, with_images=with_images)
-        else:
-            stream.write(FORMATS[kind].make(seen))
-
-
-def _exportable(run: Run, kind: str) -> Overview:
+def exportable(run: Run, kind: str) -> Overview:
     seen = overview(run, steps=True)
     if seen.state.status == "damaged":
         raise ClofaiError(seen.state.message)

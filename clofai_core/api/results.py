@@ -1,5 +1,6 @@
 """Stored runs: listing, naming, stopping, deleting, exporting and importing them."""
 
+import io
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import IO, Any
 
 from clofai_core.analysis import export as exporting
 from clofai_core.analysis.history import overview, overviews
+from clofai_core.atomic import creating
 from clofai_core.errors import ClofaiError
 from clofai_core.runs import bundle
 from clofai_core.runs.store import Run, active_runs, find_run
@@ -73,7 +75,8 @@ def export(run: str | Run, kind: str, *, with_images: bool = False) -> bytes:
 
     A whole `run` holds the training images that its strategy keeps, and needs to resume, only `with_images`.
     """
-    return exporting.export(find_run(run), kind, with_images=with_images)
+    _write(find_run(run), exporting.format_named(kind), stream := io.BytesIO(), with_images)
+    return stream.getvalue()
 
 
 def export_to(
@@ -83,11 +86,25 @@ def export_to(
 
     `out` is a folder if it is one already or ends in a slash. Only `force` replaces a file.
     """
-    run, path = find_run(run), parse_path(out)
+    run, kind, path = find_run(run), exporting.format_named(kind), parse_path(out)
     if path.is_dir() or unquoted(str(out)).endswith(("/", os.sep)):
-        path /= run.id + exporting.FORMATS[exporting.format_named(kind)].suffix
-    exporting.export_to(run, kind, path, with_images=with_images, replace=force)
+        path /= run.id + exporting.FORMATS[kind].suffix
+    exporting.exportable(run, kind)  # before any folder is made
+    with creating(path, replace=force) as draft, draft.open("wb") as stream:
+        _write(run, kind, stream, with_images)
     return path
+
+
+def _write(run: Run, kind: str, stream: IO[bytes], with_images: bool) -> None:
+    seen = exporting.exportable(run, kind)
+    if make := exporting.FORMATS[kind].make:
+        stream.write(make(seen))
+    elif kind == "run":
+        bundle.pack(run, stream, with_images=with_images)
+    else:
+        from clofai_core.training.checkpoints import torchvision_weights
+
+        stream.write(torchvision_weights(run))
 
 
 def import_run(file: str | Path | IO[bytes]) -> str:
@@ -103,8 +120,8 @@ def _check_usable(run: Run) -> None:
     """Its events tell one story, and its checkpoints are those of its model."""
     if (state := overview(run, steps=True).state).status == "damaged":
         raise ClofaiError(state.message)
-    from clofai_core.scoring.scorer import Scorer
+    from clofai_core.training.checkpoints import load_detector, load_stage
 
-    scorer = Scorer(run)
+    network = load_detector(run).network
     for stage in range(len(run.stages())):
-        scorer.model_after(stage)
+        load_stage(network, run, stage)

@@ -141,6 +141,8 @@ def _check_records(draft: Run) -> None:
 
 def _check_checkpoints(draft: Run, stages: int) -> None:
     needed = {draft.weights(stage) for stage in range(stages)}
+    if not draft.familiarity(stages - 1).exists():  # which stands for it in format 1
+        needed.add(draft.detector(stages - 1))
     if not origin_of(draft).without_memory:
         needed.add(draft.resume_state(stages - 1))
     for path in sorted({*needed, *draft.folder.glob("*.safetensors")}):

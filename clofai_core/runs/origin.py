@@ -55,6 +55,6 @@ def record_code(run: Run, *, edited: bool = False) -> None:
         )
     if done and (origin.code or code.added):
         change = "has changed" if origin.code else "was not recorded, and may have changed"
-        note = f"The code of {strategy} {change} since run {run.id} learned its first tasks."
+        note = f"The code that trains {strategy} {change} since run {run.id} learned its first tasks."
         warnings.warn(note, ClofaiWarning, stacklevel=2)
     store_origin(run, replace(origin, code=code, mixed_after=sorted({*origin.mixed_after, done}) if done else []))

@@ -3,7 +3,7 @@
 import ast
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,10 +13,8 @@ from clofai_core.strategies.registry import BUILT_IN, added_files, added_folder,
 
 @dataclass(frozen=True)
 class Code:
-    """Covers the strategy's file, and what it imports from its own folder and from this package's."""
-
-    added: str  # of the user's files; empty for a built-in strategy
-    built_in: str
+    added: str  # of the user's file and what it imports from its folder; empty for a built-in strategy
+    built_in: str  # of the strategy files of this package that it is or imports, and of the loop and the models
 
 
 def code_of(name: str) -> Code:
@@ -33,11 +31,20 @@ def code_of(name: str) -> Code:
                     place = added_folder().joinpath(*module.split("."))
                     waiting += [place / "__init__.py", place.with_suffix(".py")]
 
-    def joint(built_in: bool) -> str:
-        parts = sorted(_read(source)[0] for file, source in sources.items() if (file.parent == BUILT_IN) == built_in)
-        return hashlib.sha256("".join(parts).encode()).hexdigest()[:16] if parts else ""
+    added = [_read(source)[0] for file, source in sources.items() if file.parent != BUILT_IN]
+    built_in = [_read(source)[0] for file, source in sources.items() if file.parent == BUILT_IN]
+    return Code(_joint(added) if added else "", _joint([*built_in, _machinery()]))
 
-    return Code(joint(built_in=False), joint(built_in=True))
+
+def _joint(parts: Iterable[str]) -> str:
+    return hashlib.sha256("".join(sorted(parts)).encode()).hexdigest()[:16]
+
+
+@cache
+def _machinery() -> str:
+    """Of the code that every strategy trains with. It is read as text, since parsing it all would delay a start."""
+    files = (file for room in ("detector", "training") for file in (BUILT_IN.parent / room).rglob("[!.]*.py"))
+    return _joint(file.read_text(encoding="utf-8", errors="replace") for file in files)
 
 
 @cache

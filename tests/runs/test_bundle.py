@@ -71,6 +71,7 @@ def not_numbers(weights):
     [
         ("model-3.safetensors", lambda old: old[:-9], "model-3.safetensors is missing, cut short"),
         ("model-1.safetensors", None, "model-1.safetensors is missing"),
+        ("detector-3.safetensors", None, "detector-3.safetensors is missing"),
         ("resume-3.safetensors", None, "resume-3.safetensors is missing"),
         ("model-2.safetensors", lambda old: save({"junk": np.zeros(9, np.float32)}), "model-2.safetensors"),
         ("model-2.safetensors", not_numbers, "not numbers"),
