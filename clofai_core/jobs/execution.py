@@ -15,8 +15,8 @@ from clofai_core.data.benchmark import Benchmark
 from clofai_core.devices import NO_KERNELS, computing_on, first_line, resolve_device
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Progress, Stopped, silent
-from clofai_core.runs.config import load_data
 from clofai_core.runs.locks import lock_path
+from clofai_core.runs.origin import record_code
 from clofai_core.runs.store import ACTIVE, Run
 from clofai_core.training.experiment import Experiment
 from clofai_core.training.first_stage import FirstStage
@@ -45,9 +45,10 @@ def execute(
         report("Loading the data", 0)
         run.ticket.unlink(missing_ok=True)
         device = resolve_device(run.config.device)
-        benchmark = benchmark or load_data(run.config, report)
+        benchmark = benchmark or run.load_data(report)
         waiting = partial(report, "Waiting for another run to finish", 0, "queued")
         with _turn(device, waiting), computing_on(device, waiting):
+            record_code(run)
             Experiment(run, benchmark, device, report).carry_out(first_stage)
         run.set_state("finished")
     except Stopped:
