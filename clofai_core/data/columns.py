@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from clofai_core.data.arranging import Cell, Request, arrange, one_spelling
-from clofai_core.data.benchmark import FAKE, REAL
+from clofai_core.data.benchmark import FAKE
 from clofai_core.data.corrections import NONE, advice
 from clofai_core.data.files import File, natural
 from clofai_core.data.labels import (
@@ -29,6 +29,7 @@ from clofai_core.settings import match_name
 CLASS_COLUMNS = ("label", "labels", "label_str", "label_name", "class", "target", "ground_truth", "label_a", "y")
 TASK_COLUMNS = ("task", "generator", "generator_name", "gen", "model", "model_name", "method", "architecture")
 SPLIT_COLUMNS = ("split", "set", "subset", "partition", "usage")
+MISSING = {"", "nan", "na", "n/a", "#n/a", "null"}
 PATH = "the files' paths"  # stands for a column, where each table holds one task or class
 
 
@@ -91,11 +92,16 @@ def read_rows(tables: Sequence[Table], request: Request, listing: Listing, settl
     if settle and found - classes.keys() == {"0", "1"}:
         classes |= settle(rows, values, rows.column("task"), splits)
     unknown = found - classes.keys()
-    if any(truth(value) is not None for value in unknown) or len({*classes.values()}) <= request.for_training:
+    if (unknown & {"0", "1"} and not request.corrections.real) or len({*classes.values()}) <= request.for_training:
         if len(found) < 2:
             raise ClofaiError(f"Both real and fake images are needed, but the labels are {some(found) or 'empty'}.")
         asked = sorted(unknown if len(unknown) > 1 else found, key=natural)
         listing.unsettled = {value: _samples(rows, values, value) for value in asked[:MOST_TASKS]}
+        if request.corrections.fake and unknown:
+            raise ClofaiError(
+                f"It is not known which of {some(unknown)} in {_called(class_column)} are real; "
+                f"{advice(f'{request.corrections}; real={asked[0]}')}, or the like. The rest are then left out."
+            )
         raise which_is_fake(asked, f"The values in {_called(class_column)}")
     labels = [classes.get(value) for value in values]
     task_column, tasks = _tasks(rows, class_column, labels, request, listing)
@@ -137,7 +143,7 @@ def _called(column: str) -> str:
 
 def _labels_among(values: Iterable[str]) -> set[str]:
     """On the hub, -1 is a label that is withheld; but it is also one of the pair -1 and 1."""
-    found = set(values) - {""}
+    found = {value for value in set(values) if value.casefold() not in MISSING}
     return found if found == {"-1", "1"} else found - {"-1"}
 
 
@@ -234,9 +240,7 @@ def _tasks(
         elif len(generators) > (name in (class_column, PATH)) and (
             name.casefold() != "source" or any(map(is_generator, generators))
         ):
-            # With one generator, or a name for the reals' own source, there is nothing to keep the reals apart for.
-            apart = generators if request.for_training else set(tasks)
-            return name, [t if t in apart or label != REAL else "" for t, label in zip(tasks, labels, strict=True)]
+            return name, tasks
     return "", [request.name] * len(labels)
 
 

@@ -151,7 +151,7 @@ def read_text_table(file: File) -> Columns:
             text = str(from_bytes(stream.read(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
         check_limits(file.name, count=text.count("\n") - 1)
         if file.suffix == ".jsonl":
-            records = [json.loads(line) for line in text.split("\n") if line.strip()]
+            records = [json.loads(line) for line in re.split("[\r\n]", text) if line.strip()]
             names = dict.fromkeys(name for record in records for name in record)
             return {name: [as_text(record.get(name)) for record in records] for name in names}
         return _delimited(text)
@@ -163,7 +163,9 @@ def as_text(value: object) -> str:
     """A cell, with one spelling for 1, 1.0 and True."""
     if isinstance(value, str):
         value = value.strip()
-        return sys.intern(whole[1] if (whole := re.fullmatch(r"(-?\d+)[.,]00?", value)) else value)
+        return sys.intern(
+            whole[1] if (whole := re.fullmatch(r"(-?\d+)(?:[.,]00?|(?:[.,]0+)?[Ee]\+00)", value)) else value
+        )
     if value is None or value != value:  # missing, or NaN
         return ""
     return sys.intern(str(int(value) if isinstance(value, int | float) and value % 1 == 0 else value))
