@@ -58,6 +58,7 @@ def check(source: str, as_json: bool, **settings: str) -> None:
 @click.option("--order", is_flag=True, help="Order the tasks by accuracy in isolation, easiest first.")
 @click.option("--seed", default=str(Request.seed), show_default=True)
 @click.option("--device", default=Request.device, show_default=True)
+@click.option("--layout", default="", help="Corrects how the tasks that OUT holds already are read.")
 def build(reals: str, out: str, order: bool, **options: Any) -> None:
     """Train generators on the images in REALS, and write a task for each to OUT, after any that it holds."""
     from clofai_core import api
@@ -67,6 +68,7 @@ def build(reals: str, out: str, order: bool, **options: Any) -> None:
     _list_skipped(built.skipped)
     rows = [[task.name, task.generator, percent(task.accuracy)] for task in built.tasks]
     print_rows([["task", "generator", "alone, %" if order else ""], *rows])
+    click.echo(printable(f"{out} holds {', '.join(built.holds)}."))
 
 
 @data.command()
@@ -81,7 +83,11 @@ def append(benchmark: str, sources: Sequence[str], out: str | None, **reading: A
     from clofai_core import api
 
     with working() as progress:
-        result = api.append_data(benchmark, sources, out, progress=progress, **reading)
+        try:
+            result = api.append_data(benchmark, sources, out, progress=progress, **reading)
+        except KeyboardInterrupt:
+            click.echo("Stopped; the new tasks are added together or not at all.", err=True)
+            raise click.exceptions.Exit(130) from None
     _list_skipped(result.skipped)
     click.echo(printable(f"{out or benchmark} holds {', '.join(result.tasks)}."))
 

@@ -9,10 +9,12 @@ from pathlib import Path
 from clofai_core.atomic import replacing
 from clofai_core.data.benchmark import Benchmark, digest
 from clofai_core.data.decoding import View, as_text, reporting
+from clofai_core.data.files import File
 from clofai_core.data.image_set import ImageSet, SeededSplit, read_bytes
+from clofai_core.data.manifest import LEDGER, is_vacant
 from clofai_core.data.sources import is_users_own, open_image_set
 from clofai_core.data.view_cache import cached_view
-from clofai_core.data.writing import LEDGER, TITLE, Addition, adding, claiming, is_credit, is_extensible, is_vacant
+from clofai_core.data.writing import TITLE, Addition, adding, claiming, is_credit, is_extensible
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Progress, silent
 
@@ -60,6 +62,9 @@ def append_sources(
         with adding(folder, first.size, first.fit, "" if out else target_layout) as addition:
             for image_set, benchmark in parts:
                 _copy_tasks(image_set, benchmark, addition, progress)
+            for file in base.top_files() if out else ():
+                if file.parts[-1] == LEDGER:  # before the tasks count, since without it a photo could change sides
+                    _copy(file, folder / LEDGER)
         if out:
             _copy_credits(base, folder, len(first.tasks))
     skipped = [sentence for _, benchmark in parts for sentence in benchmark.skipped]
@@ -102,7 +107,7 @@ def _copy_tasks(image_set: ImageSet, benchmark: Benchmark, addition: Addition, p
 
 
 def _copy_credits(base: ImageSet, folder: Path, tasks: int) -> None:
-    """Bring the card, licences and ledger along. A card of ours goes on with the tasks after its first `tasks`."""
+    """Bring the card and licences along. A card of ours goes on with the tasks after its first `tasks`."""
     card = folder / "README.md"
     added = card.read_bytes().partition(b"## Tasks\n\n")[2].splitlines(keepends=True)[tasks:]
     for file in base.top_files():
@@ -110,7 +115,10 @@ def _copy_credits(base: ImageSet, folder: Path, tasks: int) -> None:
         if name == card.name and TITLE.encode() in (text := read_bytes(file)):
             with replacing(card) as draft:
                 draft.write_bytes(text + b"".join(added))
-        elif name == LEDGER or is_credit(name):
-            path = folder / (f"README-of-{base.path.stem}.md" if name.casefold() == card.name.casefold() else name)
-            with file.open() as original, replacing(path) as draft, draft.open("wb") as copy:
-                shutil.copyfileobj(original, copy)
+        elif is_credit(name):
+            _copy(file, folder / (f"README-of-{base.path.stem}.md" if name.casefold() == "readme.md" else name))
+
+
+def _copy(file: File, path: Path) -> None:
+    with file.open() as original, replacing(path) as draft, draft.open("wb") as copy:
+        shutil.copyfileobj(original, copy)

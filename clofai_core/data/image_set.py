@@ -18,6 +18,7 @@ from PIL import Image
 from clofai_core.data.benchmark import FAKE, ORIGIN, REAL, digest
 from clofai_core.data.files import File, list_files, natural
 from clofai_core.data.images import MAX_BYTES, SUFFIXES, read_header
+from clofai_core.data.labels import some
 from clofai_core.data.listing import Listing, Record
 from clofai_core.data.manifest import MANIFEST, Entry, Manifest, parse_manifest, read_manifest
 from clofai_core.data.reading import Survey, read_listing, survey
@@ -53,7 +54,7 @@ class ImageSet:
     def listing(self, progress: Progress = silent, *, for_training: bool = True) -> Listing:
         """Each image's file, task, split and class. The records can be gone through once.
 
-        If not for training, it takes no training split and no second class.
+        If not for training, neither a training split nor a second class is required.
         """
         read = partial(read_listing, split_seed=self.split_seed, progress=progress, for_training=for_training)
         if not self.manifest:
@@ -61,6 +62,9 @@ class ImageSet:
         listing, entries = Listing(), self.entries()
         if first := self.first_files():
             listing = read(first, self.name, self.layout or self.manifest.layout)
+        else:
+            loose = (file.name for file in self.files if file.suffix in SUFFIXES)
+            listing.skipped += [f"{name} lies beside the parquet files; append it as a task." for name in loose]
         by_name = {file.parts[-1]: file for file in self.files}
         stored = [
             (by_name[name], entry.name, name.partition("-")[0] if len(entry.files) > 1 else None)
@@ -70,7 +74,7 @@ class ImageSet:
         listing.records = chain(_apart_from(listing.records, entries), *starmap(read_rows, stored))
         listing.count += sum(count_rows(file) for file, _, _ in stored)
         listing.size, listing.fit = self.manifest.size, self.manifest.fit
-        listing.reading += [f"{MANIFEST} gives the files and the order of {', '.join(e.name for e in entries)}."]
+        listing.reading += [f"Built or appended here, and listed in {MANIFEST}: {some(e.name for e in entries)}."]
         listing.notes += [
             f"{entry.name} has no test split, so a seeded fifth of each class is held out as one."
             for entry in entries
@@ -82,10 +86,9 @@ class ImageSet:
         """What a user needs in order to correct the reading. Tasks that were written here have nothing to correct."""
         if not self.manifest:
             return survey(self.files, self.name, self.layout, progress)
-        first = self.first_files()
-        return (
-            survey(first, self.name, self.layout or self.manifest.layout, progress) if first else Survey({}, {}, {}, "")
-        )
+        if first := self.first_files():
+            return survey(first, self.name, self.layout or self.manifest.layout, progress)
+        return Survey({}, {}, {}, "")
 
     def entries(self) -> list[Entry]:
         """The manifest's tasks, but for those whose files have all been removed."""
@@ -157,7 +160,7 @@ def _manifest_among(files: list[File], path: Path) -> Manifest | None:
         return manifest
     for file in (file for file in files if file.parts[-1] == MANIFEST):
         folder = file.parts[:-1]
-        if all(other.parts[: len(folder)] == folder for other in files if other.suffix in (".parquet", *SUFFIXES)):
+        if all(other.parts[: len(folder)] == folder for other in files if other.suffix == ".parquet"):
             return parse_manifest(read_bytes(file), path)
     return None
 

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from clofai_core.data import NAMED
+from clofai_core.data.manifest import is_vacant
 from clofai_core.errors import ClofaiError
 from clofai_core.home import home, home_folder
 from clofai_core.settings import match_name, parse_path, unquoted
@@ -20,8 +21,7 @@ def own_benchmark(name: str) -> Path:
 
 def kept_benchmarks() -> list[Path]:
     """All but those whose first task is still being made."""
-    paths = sorted((home() / "benchmarks").glob("[!.]*"))
-    return [path for path in paths if path.is_file() or any(path.glob("[!.]*"))]
+    return [path for path in sorted((home() / "benchmarks").glob("[!.]*")) if _holds_something(path)]
 
 
 def kept_benchmark(name: str) -> Path | None:
@@ -45,3 +45,10 @@ def lasting_name(source: str | Path) -> str:
     if os.path.lexists(path := parse_path(source)):
         return str(path.resolve())
     return match_name(typed, NAMED) or str((kept_benchmark(typed) or path).resolve())
+
+
+def _holds_something(path: Path) -> bool:
+    try:
+        return not is_vacant(path)
+    except (ClofaiError, OSError):  # opening it says what is wrong, and it can be deleted
+        return True

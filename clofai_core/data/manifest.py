@@ -14,6 +14,7 @@ from clofai_core.data import MAX_SIZE
 from clofai_core.errors import ClofaiError
 
 MANIFEST = "clofai-benchmark.json"
+LEDGER = "photo_splits.json"  # of a built benchmark: see `generators.reals`
 
 FileName = Annotated[str, msgspec.Meta(pattern=r"^(train|test)-[\w-]+\.parquet$")]
 
@@ -53,3 +54,12 @@ def read_manifest(folder: Path) -> Manifest | None:
         return None
     except OSError as error:
         raise ClofaiError(f"Cannot read {folder / MANIFEST}: {error.strerror}.") from error
+
+
+def is_vacant(folder: Path) -> bool:
+    """Whether there is nothing at this place, or only hidden files and what an unfinished first addition left."""
+    if not folder.is_dir():
+        return not folder.exists()
+    manifest = read_manifest(folder)
+    left = {MANIFEST, LEDGER, *manifest.pending} if manifest and not manifest.tasks else set()
+    return all(path.name.startswith(".") or path.name in left for path in folder.iterdir())

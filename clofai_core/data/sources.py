@@ -1,6 +1,7 @@
 """Turns what a user names as data into an image set, and that into a benchmark."""
 
 import os
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ from clofai_core.data import NAMED
 from clofai_core.data.benchmark import Benchmark
 from clofai_core.data.decoding import View, as_text
 from clofai_core.data.files import ARCHIVE
-from clofai_core.data.hub import DOWNLOADS, download_dataset
+from clofai_core.data.hub import DOWNLOADS, ORIGINALS, download_dataset
 from clofai_core.data.image_set import ImageSet
 from clofai_core.data.kept import lasting_name
 from clofai_core.data.published import download_published
@@ -75,6 +76,12 @@ def clear_downloads() -> None:
     """Remove what can be fetched or computed again, and nothing else."""
     remove_views()
     features = [home() / "features" / f"features.sqlite{ending}" for ending in ("", "-wal", "-shm", "-journal")]
-    for path in [*(home() / "downloads" / name for name in DOWNLOADS), *features]:
+    for path in [*filter(_is_download, (home() / "downloads" / name for name in DOWNLOADS)), *features]:
         with suppress(OSError):  # absent, or in use on Windows
             shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def _is_download(path: Path) -> bool:
+    """Someone may keep a folder of their own called clofai among their downloads."""
+    converted = re.compile(rf"{re.escape(ORIGINALS)}|\.DS_Store|(train|test|validation)\.parquet")
+    return path.name != "clofai" or all(converted.fullmatch(inside.name) for inside in path.glob("*"))

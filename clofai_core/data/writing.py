@@ -20,14 +20,13 @@ from clofai_core.data.benchmark import CLASSES, SPLITS, Task
 from clofai_core.data.image_set import ImageSet
 from clofai_core.data.images import encode
 from clofai_core.data.labels import split_named
-from clofai_core.data.manifest import MANIFEST, Entry, Manifest, read_manifest
+from clofai_core.data.manifest import LEDGER, MANIFEST, Entry, Manifest, is_vacant, read_manifest
 from clofai_core.data.sources import load_benchmark
 from clofai_core.data.waiting import holding
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Progress, silent
 
 LOCK = ".clofai.lock"
-LEDGER = "photo_splits.json"  # of a built benchmark: see `generators.reals`
 BUFFER_BYTES = 2**24  # of images, held before they are written as row groups
 TITLE = "# A real-versus-fake benchmark in CLOFAI's schema"
 CARD = f"""---
@@ -163,15 +162,6 @@ def append_task(folder: Path, task: Task, description: str, fit: str = "resize")
     """Write a task that was made in memory after those in `folder`. Returns its name there."""
     with claiming(folder), adding(folder, task.train.images.shape[1], fit) as addition:
         return addition.add_pixels(task, description)
-
-
-def is_vacant(folder: Path) -> bool:
-    """Whether there is nothing at this place, or only hidden files and what an unfinished first addition left."""
-    if not folder.is_dir():
-        return not folder.exists()
-    manifest = read_manifest(folder)
-    left = {MANIFEST, LEDGER, *manifest.pending} if manifest and not manifest.tasks else set()
-    return all(path.name.startswith(".") or path.name in left for path in folder.iterdir())
 
 
 def is_extensible(folder: Path) -> bool:

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from clofai_core.data.benchmark import FAKE, REAL, Split, Task
+from clofai_core import heartbeat
+from clofai_core.data.benchmark import FAKE, REAL, Benchmark, Split, Task
 from clofai_core.data.images import image_files
+from clofai_core.data.manifest import is_vacant
 from clofai_core.data.sources import is_users_own, load_benchmark
 from clofai_core.data.writing import adding, claiming, task_names
 from clofai_core.devices import resolve_device
@@ -78,7 +80,7 @@ def _build(
 ) -> Build:
     generators, per_class, seconds, seed = request.generators, request.per_class, request.seconds, request.seed
     target = resolve_device(request.device)
-    existing = load_benchmark(out, progress=progress) if task_names(out) else None
+    existing = _existing_benchmark(out, request.layout, progress)
     size, mode = (existing.size, existing.fit) if existing else (request.size, "resize")
     if size < MIN_SIZE:
         raise ClofaiError(f"{out} holds {size}×{size} images, but the generators need at least {MIN_SIZE}.")
@@ -141,15 +143,17 @@ def _build(
             if on_samples:
                 on_samples(name, fakes[:PREVIEW])
         if isolated_accuracy:
-            progress("Learning each task alone, to order them", 1.0)
-            accuracies = [isolated_accuracy(drafts[slot].task) for slot in sorted(drafts)]
+            with heartbeat.reporting(progress) as report:
+                report("Learning each task alone, to order them", 1.0)
+                accuracies = [isolated_accuracy(drafts[slot].task) for slot in sorted(drafts)]
     finally:
-        built = write_tasks(out, [drafts[slot] for slot in sorted(drafts)], accuracies, mode, dealt.ledger)
+        done = [drafts[slot] for slot in sorted(drafts)]
+        built = write_tasks(out, done, accuracies, mode, dealt.ledger, request.layout)
     return Build(built, size, dealt.skipped, task_names(out))
 
 
 def write_tasks(
-    out: Path, drafts: Sequence[Draft], accuracies: Sequence[float] | None, mode: str, ledger: Ledger
+    out: Path, drafts: Sequence[Draft], accuracies: Sequence[float] | None, mode: str, ledger: Ledger, layout: str = ""
 ) -> list[BuiltTask]:
     """Append tasks to a benchmark: easiest first if their accuracies in isolation are given."""
     if not drafts:
@@ -158,7 +162,7 @@ def write_tasks(
     if accuracies is not None:
         ranked = sorted(zip(drafts, accuracies, strict=True), key=itemgetter(1), reverse=True)
     built = []
-    with adding(out, drafts[0].task.train.images.shape[1], mode) as addition:
+    with adding(out, drafts[0].task.train.images.shape[1], mode, layout) as addition:
         for draft, accuracy in ranked:
             alone = "" if accuracy is None else f"; {accuracy:.1%} when learned alone"
             name = addition.add_pixels(draft.task, draft.description + alone)
@@ -192,3 +196,12 @@ def _real_files(folder: Path) -> list[Path]:
     if not (files := image_files(folder)):
         raise ClofaiError(f"{folder} holds no images.")
     return files
+
+
+def _existing_benchmark(out: Path, layout: str, progress: Progress) -> Benchmark | None:
+    if is_vacant(out):
+        return None
+    existing = load_benchmark(out, layout=layout, progress=progress)
+    if existing.fit == "shrink":  # its reals are recognised by their pixels, which must be fitted as the photos are
+        return load_benchmark(out, image_fit="resize", layout=layout, progress=progress)
+    return existing

@@ -12,7 +12,7 @@ import numpy as np
 from clofai_core.atomic import write_json
 from clofai_core.data.benchmark import REAL, SPLITS, Benchmark
 from clofai_core.data.images import fit, read_image
-from clofai_core.data.writing import LEDGER
+from clofai_core.data.manifest import LEDGER
 from clofai_core.errors import ClofaiError
 from clofai_core.generators.crops import cut_crops
 from clofai_core.progress import Progress

@@ -23,6 +23,7 @@ class Request:
     crops: bool = False
     seed: int = 0
     device: str = "auto"
+    layout: str = ""  # how to read a benchmark made elsewhere, if tasks are added to one
 
     @classmethod
     def parse(cls, **given: Any) -> "Request":

@@ -134,7 +134,7 @@ def test_the_time_left_is_estimated(monkeypatch):
 
 def test_clearing_removes_only_what_was_made(photos, home):
     load_benchmark(photos)
-    theirs = [home / folder / "thesis.pdf" for folder in ("downloads", "decoded", "features", "decoded/drafts")]
+    theirs = [home / folder / "thesis.pdf" for folder in ("downloads", "decoded", "features", "downloads/clofai")]
     for path in [*theirs, home / "features" / "features.sqlite", home / "features" / "features.sqlite-wal"]:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("x")
