@@ -1,126 +1,134 @@
-"""A run's answers on a user's images."""
+"""A detector's answer on one image: the verdict, then the file's provenance, then the evidence."""
 
-import base64
-import threading
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-import pandas as pd
 import streamlit as st
-from PIL import Image
 
-from clofai_core.analysis import pictures, score_figures
-from clofai_core.analysis.history import Overview
-from clofai_core.data.images import encode
-from clofai_core.devices import use_one_thread
-from clofai_core.runs.store import Run
-from clofai_core.scoring.evidence import evidence_map, seen_picture
-from clofai_core.scoring.inputs import Item, Views, expand
-from clofai_core.scoring.scorer import Scorer
+from clofai_core import api
+from clofai_core.progress import Progress
+from clofai_core.runs.versions import READY
+from widgets import state, work
 from widgets.chart import chart
-from widgets.frame import progress_bar, table_downloads, text
+from widgets.frame import text
+from widgets.tables import wrapped_table
 
-THUMBNAILS = 2000
-_one_at_a_time = threading.Lock()  # tabs share the models
+if TYPE_CHECKING:
+    from clofai_core.provenance.reading import Provenance
+    from clofai_core.scoring.inputs import Item
+    from clofai_core.scoring.scores import Explanation, Score
 
-
-@st.cache_resource(max_entries=6, show_spinner=False)
-def _scorer(folder: Path, stages: int) -> Scorer:
-    scorer = Scorer(Run(folder))
-    with _one_at_a_time:  # the first pass loads the kernels
-        list(scorer.score(expand(Image.new("RGB", (32, 32)))))
-    return scorer
-
-
-def scorer_of(run: Overview) -> Scorer:
-    use_one_thread()
-    return _scorer(run.run.folder, len(run.history.stages))
+BADGES = {
+    "valid": ":green-badge[:material/verified: Valid signature]",
+    "untrusted": ":orange-badge[:material/help: Untrusted signer]",
+    "broken": ":red-badge[:material/error: Broken signature]",
+    "remote": ":gray-badge[:material/cloud_off: Not checked]",
+}
 
 
-def answer(item: Item, run: Overview, others: Sequence[Overview]) -> None:
-    scorer = scorer_of(run)
-    with _one_at_a_time:
-        score, views = next(scorer.score_with_views([item]))
-    if views is None or score.p_fake is None:
-        st.error(text(score.error), icon=":material/error:")
-        return
-    words, seen, where = st.columns([2, 1, 1], gap="medium")
+def one_image(item: "Item", of: object, detector: str, titles: Mapping[str, str]) -> None:
+    """`of` is equal for as long as the image is."""
+    words, pictures = st.columns(2, gap="medium")
     with words:
         st.text(item.name)
-        st.title(str(score.verdict).capitalize(), anchor=False)
-        if score.reason:
-            st.warning(score.reason, icon=":material/help:")
-        caution = "Calibrated on images like those that the run learned from; it means little for others."
-        shown = "< 0.1%" if score.p_fake < 0.001 else "> 99.9%" if score.p_fake > 0.999 else f"{score.p_fake:.1%}"
-        st.metric("Probability that it is fake", shown, help=caution)
+        if not (score := _verdict("answer", item, of, detector)):
+            return
+        _provenance(score.provenance)
         if score.generator:
-            st.write(f"Most like the generator of **{text(score.generator)}**.")
-    picture, size = seen_picture(views), scorer.data["size"]
-    count = views.tiles.shape[0] * views.tiles.shape[1]
-    saw = f"{count} tiles of {size}×{size}" if count > 1 else f"{size}×{size}"
-    seen.image(pictures.enlarged(picture, 256), f"What the model saw: {saw}", "stretch", output_format="PNG")
-    left, right = st.columns(2)
-    with left:
-        how = "The grey line is this image; where the two kinds overlap, a score says little."
-        chart(score_figures.among_known(scorer.stages[-1], score.p_fake), "among-known", how)
-    with _one_at_a_time:
-        evidence, method = evidence_map(scorer.model, views)
-    caption = f"Orange speaks for fake, blue for real. {method}"
-    where.image(pictures.evidence_overlay(picture, evidence), caption, "stretch", output_format="PNG")
-    with right:
-        _over_tasks(item, [run, *others])
+            st.write(f"Of the generators that it knows, the pixels are most like **{text(score.generator)}**.")
+    with pictures:
+        if score.needs_ready:
+            with st.container(border=True):
+                _ask_ready(item, of)
+        stamp = api.detector_stamp(detector)
+        explanation = work.needed("map", (of, stamp), lambda progress: api.explain(detector, item, progress))
+        if explanation:
+            _pictures(explanation)
+    if explanation:
+        _in_context(item, of, detector, titles, score, explanation)
 
 
-def _over_tasks(item: Item, runs: Sequence[Overview]) -> None:
-    lines, rows = {}, []
-    for run in runs:
-        scorer = scorer_of(run)
-        with _one_at_a_time:
-            score, views = next(scorer.score_with_views([item]))
-            lines[run.short_title] = scorer.by_stage(views) if views else []
-        rows.append({"Run": run.title, "Verdict": score.verdict, "p(fake)": score.p_fake, "Reason": score.reason})
-    how = "The same image after each task; a line that crosses 50% is the detector changing its mind."
-    chart(score_figures.over_tasks(lines), "over-tasks", how)
-    if len(rows) > 1:
-        st.dataframe(rows, hide_index=True, placeholder="")
+def _verdict(name: str, item: "Item", of: object, detector: str, whose: str = "") -> "Score | None":
+    def answer(progress: Progress) -> tuple["Score", dict[str, str]]:
+        progress("Loading the detector", 0)
+        return api.score(detector, item, progress=progress)[0], api.track_record(detector)
+
+    if not (found := work.needed(name, (of, api.detector_stamp(detector)), answer)):
+        return None
+    score, record = found
+    if score.p_fake is None or score.verdict is None:
+        st.error(text(score.error), icon=":material/error:")
+        return None
+    (st.subheader if whose else st.title)(f"{whose}{score.verdict.capitalize()}", anchor=False)
+    if score.reason:
+        (st.warning if score.verdict == "unsure" else st.info)(text(score.reason))
+    # The record is that of verdicts from the pixels, on images that the detector can judge.
+    if score.verdict in record and (not score.reason or score.verdict == "unsure") and not score.needs_ready:
+        st.write(text(record[score.verdict]))
+    caution = "Calibrated on images like those that the detector learned from; it means little for others."
+    shown = "< 0.1%" if score.p_fake < 0.001 else "> 99.9%" if score.p_fake > 0.999 else f"{score.p_fake:.1%}"
+    st.metric("Probability that it is fake, from the pixels", shown, help=caution)
+    return score
 
 
-def gallery(items: Sequence[Item], run: Overview, uploads: Sequence[str]) -> Item | None:
-    """A sortable table of all the scores. Returns the image of the selected row."""
-    key = run.run.id, len(run.history.stages), tuple(uploads)
-    if st.session_state.get("gallery-key") != key:
-        rows: list[dict[str, object]] = []
-        with progress_bar() as progress:
-            for start in range(0, len(items), 256):
-                progress("Scoring", start / len(items))
-                scorer = scorer_of(run)
-                with _one_at_a_time:
-                    for score, views in scorer.score_with_views(items[start : start + 256]):
-                        seen = _thumbnail(views) if views and len(rows) < THUMBNAILS else None
-                        rows.append({"seen": seen, **score.as_dict()})
-        columns = ["seen", "path", "verdict", "p_fake", "generator", "reason", "error"]
-        st.session_state.update({"gallery-key": key, "gallery": pd.DataFrame(rows, columns=columns)})
-    table = st.session_state["gallery"]
-    counts = table["verdict"].fillna("unreadable").value_counts()
-    st.subheader(", ".join(f"{count:,} {verdict}" for verdict, count in counts.items()), anchor=False)
-    selection = st.dataframe(
-        table,
-        hide_index=True,
-        on_select="rerun",
-        selection_mode="single-row",
-        row_height=48,
-        placeholder="",
-        column_config={
-            "seen": st.column_config.ImageColumn("seen", width=56),
-            "p_fake": st.column_config.ProgressColumn("p(fake)", format="percent", min_value=0, max_value=1),
-        },
-    ).selection.rows
-    st.caption("Click a heading to sort, and tick a row to look closer.")
-    table_downloads(table.drop(columns="seen"), "scores")
-    return items[selection[0]] if selection else None
+def _ask_ready(item: "Item", of: object) -> None:
+    st.caption("This is a photo, and the run sees only thumbnails. The detector that ships was made for photos.")
+    if state.chosen("ask") or api.is_ready_downloaded():
+        _verdict("ready-answer", item, of, READY.id, "ready says: ")
+    else:
+        st.button("Ask ready (a download of 600 MB, once)", on_click=state.choose, kwargs={"ask": READY.id})
 
 
-def _thumbnail(views: Views) -> str:
-    image = Image.fromarray(seen_picture(views))
-    image.thumbnail((48, 48))
-    return f"data:image/png;base64,{base64.b64encode(encode(image)).decode()}"
+def _provenance(provenance: "Provenance | None") -> None:
+    st.subheader("Provenance", anchor=False)
+    if not provenance:
+        st.write("The file says nothing of its origin. That proves nothing: most sites strip such data.")
+        return
+    if credentials := provenance.credentials:
+        st.write(f"{BADGES[credentials.status]} {text(credentials.summary)}")
+    if provenance.claims:
+        st.write(":gray-badge[Unsigned] Anyone can write or remove these claims, so they do not change the verdict.")
+    for claim in provenance.claims:
+        with st.expander(claim.field, expanded=len(claim.text) < 400):
+            st.code(claim.text, None, wrap_lines=True)
+
+
+def _pictures(explanation: "Explanation") -> None:
+    from clofai_core.analysis import pictures
+
+    seen, where = st.columns(2)
+    square = f"{explanation.size}×{explanation.size}"
+    saw = f"{explanation.tiles} tiles of {square}" if explanation.tiles > 1 else square
+    seen.image(pictures.enlarged(explanation.seen, 256), f"What the model saw: {saw}", "stretch", output_format="PNG")
+    overlay = pictures.evidence_overlay(explanation.seen, explanation.evidence)
+    where.image(overlay, f"Orange speaks for fake, blue for real. {explanation.method}", "stretch", output_format="PNG")
+
+
+def _in_context(
+    item: "Item", of: object, detector: str, titles: Mapping[str, str], score: "Score", explanation: "Explanation"
+) -> None:
+    """Among a run's test images, after each of its tasks, and beside other detectors."""
+    from clofai_core.analysis import score_figures, score_tables
+
+    charts = st.container()
+    rest = {key: title for key, title in titles.items() if key != detector}
+    others = state.several("Beside other detectors", "beside", rest, max_selections=4) if rest else []
+
+    def answers(progress: Progress) -> dict[str, tuple["Score", list[float]]]:
+        scores = {key: api.score(key, item, progress=progress)[0] for key in others}
+        return {key: (each, api.explain(key, item, progress).by_stage) for key, each in scores.items()}
+
+    found = {detector: (score, explanation.by_stage)}
+    if others:
+        found |= work.needed("beside", (of, [*map(api.detector_stamp, others)]), answers) or {}
+    if len(found) > 1:
+        wrapped_table(score_tables.side_by_side({titles[key]: each for key, (each, _) in found.items()}), "verdicts")
+    left, right = charts.columns(2)
+    if explanation.stage and score.p_fake is not None:
+        with left:
+            how = "The grey line is this image; where the two kinds overlap, a score says little."
+            chart(score_figures.among_known(explanation.stage, score.p_fake), "among-known", how)
+    if lines := {titles[key]: by_stage for key, (_, by_stage) in found.items() if by_stage}:
+        with right:
+            how = "The same image after each task; a line that crosses 50% is the detector changing its mind."
+            chart(score_figures.over_tasks(lines), "over-tasks", how)

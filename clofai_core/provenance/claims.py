@@ -60,6 +60,8 @@ def read_claims(content: bytes) -> tuple[Claim, ...]:
 
 def _metadata(content: bytes) -> tuple[Mapping[Any, Any], bytes | None]:
     if not content.startswith(PNG_SIGNATURE):
+        if not any(mark in content for mark in (b"Exif", b"EXIF", b"Iptc4xmpExt")):
+            return {}, None
         info = Image.open(io.BytesIO(content), formats=FORMATS).info
         return info, info.get("exif")
     # Text may follow the pixels, where `Image.open` would have to decode them to reach it.

@@ -1,30 +1,49 @@
 """Where in an image a model finds its evidence. Positive values speak for fake."""
 
+import math
+
 import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter
 
+from clofai_core.detector.backbones.clip import Clip
 from clofai_core.detector.network import Network
-from clofai_core.scoring.inputs import Views
-from clofai_core.scoring.scorer import flat
+from clofai_core.devices import default_modes
+from clofai_core.scoring.inputs import Item, Views
+from clofai_core.scoring.scorer import Scorer, flat, in_turn
+from clofai_core.scoring.scores import Explanation
 
 WINDOWS = 5  # along each side
 
 
-def seen_picture(views: Views) -> np.ndarray:
-    """The tiles side by side, uint8 [H, W, 3]."""
-    return np.concatenate(np.concatenate(list(views.tiles), 1), 1)
+def explanation(scorer: Scorer, item: Item) -> Explanation:
+    views = scorer.views(item)
+    with in_turn():
+        evidence, method = evidence_map(scorer.model, views)
+    rows, columns, size = views.tiles.shape[:3]
+    evidence, stage = np.nan_to_num(evidence, posinf=0, neginf=0), scorer.stages[-1] if scorer.stages else None
+    return Explanation(views.picture, rows * columns, size, evidence, method, scorer.by_stage(views), stage)
 
 
+@default_modes()
 def evidence_map(model: Network, views: Views) -> tuple[np.ndarray, str]:
-    """A map over `seen_picture`, at its own resolution, and a sentence on how it was made."""
+    """A map over `views.picture`, at its own resolution, and a sentence on how it was made."""
     tiles = flat(views)
     if len(tiles) > 1:
         logits = model.logits_of(model.encode(tiles))
         return logits.view(views.tiles.shape[:2]).numpy(), "Each tile is scored on its own."
+    if isinstance(model.backbone, Clip):
+        return _by_patch(model, model.backbone, tiles), "Each patch's share of the score, smoothed."
     if model.backbone.reads_traces:
         return _by_window(model, tiles[0]), "Overlapping windows are scored on their own."
     return _integrated_gradients(model, tiles), "Integrated gradients, from a blurred copy to the image."
+
+
+@torch.no_grad()
+def _by_patch(model: Network, backbone: Clip, image: torch.Tensor) -> np.ndarray:
+    """The head is linear in the mean of the patches, so their own logits average to the image's."""
+    logits = model.logits_of_features(backbone.embed(image, by_patch=True)[0]).numpy()
+    return gaussian_filter(logits.reshape(math.isqrt(len(logits)), -1), 1)
 
 
 def _by_window(model: Network, pixels: torch.Tensor) -> np.ndarray:
@@ -41,6 +60,7 @@ def _by_window(model: Network, pixels: torch.Tensor) -> np.ndarray:
     return total / count.clip(min=1)
 
 
+@torch.enable_grad()
 def _integrated_gradients(model: Network, image: torch.Tensor) -> np.ndarray:
     from captum.attr import IntegratedGradients
 

@@ -1,8 +1,6 @@
 """Sorts unfamiliar images into groups that look alike to the detector, such as the work of one new generator."""
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import pdist, squareform
 
 MOST_IMAGES = 1000  # that are compared in pairs; time and memory grow with the square
 MOST_GROUPS = 8
@@ -16,6 +14,10 @@ def group_by_likeness(features: np.ndarray) -> np.ndarray:
     """
     if len(features) < 4:
         return np.ones(len(features), int)
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import pdist, squareform
+
+    features = np.nan_to_num(features, posinf=0, neginf=0)
     spread = features.std(0)
     distances = pdist((features - features.mean(0)) / np.where(spread > 0, spread, 1))
     tree, square = linkage(distances, "ward"), squareform(distances)

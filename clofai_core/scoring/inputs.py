@@ -1,5 +1,6 @@
 """What can be scored, and the views of it that a model is shown."""
 
+import base64
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,10 +10,11 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from clofai_core.data.files import File, in_natural_order, list_files, list_zip
-from clofai_core.data.images import FORMATS, GRID, SUFFIXES, decode, fit, to_srgb
+from clofai_core.data.images import FORMATS, GRID, SUFFIXES, encode, fit, to_srgb
+from clofai_core.data.views import open_for
 from clofai_core.errors import ClofaiError
+from clofai_core.provenance.reading import Provenance, read_provenance
 
-Scorable = str | os.PathLike[str] | Image.Image | np.ndarray | File
 MAX_TILES = 8  # along each side
 
 
@@ -30,16 +32,32 @@ class Item:
         return self.content.size if isinstance(self.content, File) else 0
 
 
+Scorable = str | os.PathLike[str] | Image.Image | np.ndarray | File | Item
+
+
 @dataclass(frozen=True)
 class Views:
     tiles: np.ndarray  # uint8 [rows, columns, S, S, 3]
     side: int  # the image's own short side
+    centre: np.ndarray  # uint8 [S, S, 3]: the one view that training takes
+
+    @property
+    def picture(self) -> np.ndarray:
+        """The tiles side by side, uint8 [H, W, 3]."""
+        return np.concatenate(np.concatenate(list(self.tiles), 1), 1)
+
+    def thumbnail(self, side: int) -> str:
+        """The picture, no larger than `side`, as a data URL."""
+        image = Image.fromarray(self.picture)
+        image.thumbnail((side, side))
+        kind = "png" if max(image.size) <= 64 else "jpeg"
+        return f"data:image/{kind};base64,{base64.b64encode(encode(image, kind)).decode()}"
 
 
 def expand(images: Scorable | Iterable[Scorable]) -> Iterator[Item]:
     """One item for each image, in order. A folder or a zip stands for the image files in it."""
-    single = isinstance(images, str | os.PathLike | Image.Image | File)
-    if single or (isinstance(images, np.ndarray) and images.ndim < 4):
+    single = isinstance(images, str | os.PathLike | Image.Image | File | Item | bytes)
+    if single or not isinstance(images, Iterable) or (isinstance(images, np.ndarray) and images.ndim < 4):
         images = [images]  # type: ignore[list-item]
     for number, image in enumerate(images, 1):  # type: ignore[arg-type]
         if isinstance(image, str | os.PathLike):
@@ -51,7 +69,7 @@ def expand(images: Scorable | Iterable[Scorable]) -> Iterator[Item]:
         elif isinstance(image, File):
             yield from _members(image.name, image) if image.suffix == ".zip" else [Item(image.name, image)]
         else:
-            yield Item(f"image {number}", image)
+            yield image if isinstance(image, Item) else Item(f"image {number}", image)
 
 
 def _members(name: str, container: Path | File) -> Iterator[Item]:
@@ -80,25 +98,36 @@ def _is_image(file: File) -> bool:
 
 def views_of(item: Item, size: int, mode: str) -> Views:
     """The image fitted as the run's own were; or, for a run on native crops, tiles from all over it."""
-    image = _opened(item)
-    side = item.side or min(image.size)
+    image = opened(item, mode)
+    is_file = isinstance(item.content, Path | File)  # which may have been decoded at a fraction of its size
+    side, centre = item.side or min(image.info["full_size"] if is_file else image.size), fit(image, size, mode)
     if mode != "crop" or min(image.size) < size or max(image.size) < 2 * size:
-        return Views(fit(image, size, mode)[None, None], side)
+        return Views(centre[None, None], side, centre)
     image = to_srgb(image)
     lefts, tops = (
-        np.linspace(0, extent - size, min(MAX_TILES, extent // size)).astype(int) // GRID * GRID
+        (np.linspace(0, extent - size, min(MAX_TILES, extent // size)).astype(int) // GRID * GRID).tolist()
         for extent in image.size
     )
     tiles = [[np.asarray(image.crop((x, y, x + size, y + size))) for x in lefts] for y in tops]
-    return Views(np.array(tiles), side)
+    return Views(np.array(tiles), side, centre)
 
 
-def _opened(item: Item) -> Image.Image:
+def provenance_of(item: Item) -> Provenance | None:
+    """Only a file has one. Call it once the file is known to decode."""
+    content = item.content
+    if isinstance(content, Path | File):
+        with content.open() if isinstance(content, File) else content.open("rb") as stream:
+            return read_provenance(stream.read())
+    return None
+
+
+def opened(item: Item, mode: str) -> Image.Image:
+    """Upright, and decoded no larger than the fit `mode` needs."""
     content = item.content
     if isinstance(content, ClofaiError):
         raise content
     if isinstance(content, Path | File):
-        return decode(content)
+        return open_for(content, mode)
     if isinstance(content, np.ndarray):
         shaped = content.ndim == 2 or (content.ndim == 3 and content.shape[2] in (1, 3, 4))
         if content.dtype != np.uint8 or not shaped or not content.size:
@@ -108,6 +137,8 @@ def _opened(item: Item) -> Image.Image:
         return Image.fromarray(content[..., 0] if content.shape[2:] == (1,) else content)
     if not isinstance(content, Image.Image):
         raise ClofaiError(f"{item.name} is a {type(content).__name__}; give a path, a PIL image or a NumPy array.")
+    if not content.width * content.height:
+        raise ClofaiError(f"{item.name} has no pixels.")
     try:
         return ImageOps.exif_transpose(content)
     except (OSError, ValueError) as error:

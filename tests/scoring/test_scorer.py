@@ -1,3 +1,4 @@
+import json
 import zipfile
 
 import numpy as np
@@ -9,10 +10,13 @@ from scipy.ndimage import gaussian_filter
 from clofai_core import api
 from clofai_core.data.distortions import distort
 from clofai_core.data.images import encode
-from clofai_core.scoring.evidence import evidence_map, seen_picture
-from clofai_core.scoring.inputs import Item
+from clofai_core.runs.store import new_id
+from clofai_core.runs.versions import drafted_version
+from clofai_core.scoring.lookup import detector_of
 from clofai_core.scoring.scorer import Scorer
-from tests.synthetic import make_task, pictures, write_benchmark
+from clofai_core.scoring.track_record import track_record
+from tests.signing import GENERATED, Signer
+from tests.synthetic import KINDS, make_task, pictures, write_benchmark
 
 
 @pytest.fixture(scope="module")
@@ -81,23 +85,81 @@ def test_an_image_of_another_size_is_unsure(run):
 
 def test_a_run_on_crops_scores_tile_by_tile_and_maps_the_fake_half(best):
     halves = np.hstack([pictures(kind, 1, 3, 64)[0] for kind in ("real", "striped")])
-    scorer = Scorer(best)
-    views = scorer.views(Item("halves", halves))
-    np.testing.assert_array_equal(seen_picture(views), halves)
-    assert (evidence_map(scorer.model, views)[0] > 0).tolist() == [[False, False, True, True]] * 2
+    explanation = api.explain(best, halves)
+    np.testing.assert_array_equal(explanation.seen, halves)
+    assert (explanation.evidence > 0).tolist() == [[False, False, True, True]] * 2
 
 
 def test_the_score_after_each_task_is_that_of_a_run_which_ended_there(run, stored_runs, quick):
-    pixels, scorer = pictures("striped", 1, 0)[0], Scorer(run)
+    pixels = pictures("striped", 1, 0)[0]
     ended = [stored_runs(**quick, tasks="1"), stored_runs(**quick, tasks="1,2"), run]
     expected = [api.score(each, pixels)[0].p_fake for each in ended]
     assert len(set(expected)) == 3
-    assert scorer.by_stage(scorer.views(Item("one", pixels))) == pytest.approx(expected, abs=1e-5)
+    assert api.explain(run, pixels).by_stage == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_networks_evidence_adds_up_to_the_change_in_its_logit(run):
     scorer, pixels = Scorer(run), pictures("striped", 1, 0)
-    evidence, _ = evidence_map(scorer.model, scorer.views(Item("one", pixels[0])))
+    evidence = api.explain(run, pixels[0]).evidence
     pair = np.concatenate([pixels, gaussian_filter(pixels.astype(np.float32), (0, 4, 4, 0))])
     image, blurred = scorer.model.logits_of(torch.from_numpy(pair))
     assert evidence.sum() == pytest.approx(float(image - blurred), abs=0.05)
+
+
+def test_credentials_settle_the_verdict_and_leave_the_probability_to_the_pixels(best, tmp_path):
+    pixels = next(each for each in pictures("real", 9, 77) if api.score(best, each)[0].verdict == "real")
+    (tmp_path / "plain.png").write_bytes(encode(pixels))
+    for name, signer in (("signed.png", Signer().trusted()), ("forged.png", Signer("Prankster"))):
+        (tmp_path / name).write_bytes(signer.sign(encode(pixels), GENERATED, kind="image/png"))
+    plain, signed, forged = api.score(best, [tmp_path / f"{name}.png" for name in ("plain", "signed", "forged")])
+    assert [each.verdict for each in (plain, signed, forged)] == ["real", "fake", "real"]
+    assert plain.p_fake == pytest.approx(signed.p_fake, abs=2e-6) and plain.provenance is None
+    assert signed.remarks.count("signed by Example Studio") == 1 and "on no trust list" in forged.remarks
+    assert forged.as_dict()["provenance"]["credentials"]["status"] == "untrusted"
+
+
+def test_a_detector_that_gives_nan_is_unsure_in_valid_json(run, home):
+    detector = detector_of(run)
+    for parameter in detector.network.head.parameters():
+        parameter.data.fill_(np.nan)
+    with drafted_version(new_id(), "broken") as draft:
+        detector.save(draft.path)
+    pixels = pictures("real", 5, 0)
+    scores = api.grouped(api.score("broken", pixels))
+    assert {each["verdict"] for each in json.loads(json.dumps([s.as_dict() for s in scores], allow_nan=False))} == {
+        "unsure"
+    }
+    assert np.isfinite(api.explain("broken", pixels[0]).evidence).all()
+
+
+def test_a_loaded_detector_is_dropped_when_its_run_learns_on(stored_runs, quick, run):
+    growing, pixels = stored_runs(**quick, tasks="1"), pictures("striped", 1, 0)
+    before = api.score(growing, pixels)[0].p_fake
+    api.resume(growing, all_tasks=True)
+    assert before != api.score(growing, pixels)[0].p_fake == pytest.approx(api.score(run, pixels)[0].p_fake, abs=1e-5)
+
+
+def test_unfamiliar_images_are_grouped_by_likeness(best):
+    noise = np.random.default_rng(0).integers(0, 256, (8, 32, 32, 3), np.uint8)
+    smooth = gaussian_filter(pictures("real", 5, 1), (0, 4, 4, 0))
+    known = [each for each in pictures("real", 9, 77) if api.score(best, each)[0].verdict == "real"][:3]
+    scores = api.grouped(api.score(best, [*smooth, *known, *noise]))
+    assert [each.group for each in scores] == [2] * 5 + [None] * 3 + [1] * 8
+    assert [each.unfamiliar for each in scores] == [True] * 5 + [False] * 3 + [True] * 8
+
+
+def test_the_track_record_weighs_reals_and_fakes_alike(run):
+    detector = detector_of(run)
+    reals, fakes = {"real": 700, "unsure": 280, "fake": 20}, {"real": 0, "unsure": 62, "fake": 38}
+    detector.record.about["verdicts"] = {"on": "from elsewhere", "reals": reals, "fakes": fakes}
+    record = track_record(detector)
+    assert "1,100 images from elsewhere, this verdict was right 95% of the time" in record["fake"]
+    assert "2% of reals got it" in record["fake"] and "right 100%" in record["real"] and "45% were" in record["unsure"]
+
+
+def test_a_runs_track_record_is_that_of_its_test_images(run):
+    p_fake = np.array([[s.p_fake for s in api.score(run, make_task(kind).test.images)] for kind in KINDS[:3]])
+    limits = detector_of(run).record.calibration
+    unsure = np.mean((limits.real_up_to < p_fake) & (p_fake < limits.fake_from))
+    assert f"On {p_fake.size} images" in api.track_record(run)["unsure"]
+    assert f"{unsure:.0%} were left unsure" in api.track_record(run)["unsure"]

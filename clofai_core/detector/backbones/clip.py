@@ -13,7 +13,7 @@ from safetensors import safe_open
 from torch import Tensor, nn
 
 from clofai_core.detector.backbones.base import Backbone, Blank
-from clofai_core.detector.backbones.hub import download_weights
+from clofai_core.detector.backbones.hub import download_weights, local_weights
 from clofai_core.detector.catalogue import CLIP_SIZE
 
 REPOSITORY = "timm/vit_base_patch16_clip_224.openai"
@@ -31,10 +31,10 @@ class Clip(Backbone):
     def __init__(self) -> None:
         super().__init__(nn.Identity(), 2 * 768 * len(BLOCKS))
 
-    def embed(self, pixels: Tensor) -> Tensor:
+    def embed(self, pixels: Tensor, *, by_patch: bool = False) -> Tensor:
         halved = pixels.is_cpu and _has_bfloat16()
         with torch.autocast("cpu", torch.bfloat16, enabled=halved):
-            return read_blocks(transformer(pixels.device, halved), pixels)
+            return read_blocks(transformer(pixels.device, halved), pixels, by_patch=by_patch)
 
     def pixels_seen(self, images: Tensor) -> int:
         return CLIP_SIZE**2
@@ -43,20 +43,31 @@ class Clip(Backbone):
         return f"{SHA256} {BLOCKS} {_has_bfloat16()}"
 
 
-def read_blocks(vit: Any, pixels: Tensor) -> Tensor:
-    """[N, H, W, 3] from 0 to 255 → the class token and the mean patch after each of BLOCKS, each normalised."""
+def read_blocks(vit: Any, pixels: Tensor, *, by_patch: bool = False) -> Tensor:
+    """[N, H, W, 3] from 0 to 255 → the class token and the mean patch after each of BLOCKS, each normalised.
+
+    With `by_patch`, [N, patches, D]: each patch takes the mean's place, so that the rows average to the features.
+    """
     x = pixels.float() / 255
     x = ((x - x.new_tensor(MEAN)) / x.new_tensor(STD)).permute(0, 3, 1, 2)
     if x.shape[2:] != (CLIP_SIZE, CLIP_SIZE):
         x = F.interpolate(x, CLIP_SIZE, mode="bicubic", antialias=True)
     x = vit.patch_embed(x).float()
     x = vit.norm_pre(torch.cat([vit.cls_token.expand(x.shape[0], -1, -1), x], 1) + vit.pos_embed)
-    tokens = []
+    tokens, offsets = [], []
     for number, block in enumerate(vit.blocks, 1):
         x = block(x)
         if number in BLOCKS:
             tokens += [x[:, 0], x[:, 1:].mean(1)]
-    return F.layer_norm(torch.stack(tokens, 1), (768,)).flatten(1)
+            if by_patch:
+                offset = (x[:, 1:] - tokens[-1][:, None]) / tokens[-1].std(1, correction=0)[:, None, None]
+                offsets += [torch.zeros_like(offset), offset - offset.mean(2, keepdim=True)]
+    features = F.layer_norm(torch.stack(tokens, 1), (768,)).flatten(1)
+    return features[:, None] + torch.cat(offsets, 2) if by_patch else features
+
+
+def is_downloaded() -> bool:
+    return local_weights(REPOSITORY, FILE) is not None
 
 
 @cache

@@ -17,12 +17,7 @@ from clofai_core.settings import parse_path
 
 def download_weights(repository: str, file: str = "model.safetensors", sha256: str = "") -> Path:
     """The path of the weights, checked against `sha256` if that is given. The network is the last resort."""
-    from huggingface_hub import try_to_load_from_cache
-
-    folder = parse_path(os.environ.get("CLOFAI_WEIGHTS") or home() / "weights")
-    own = folder / repository.partition("/")[2] / file
-    cached = try_to_load_from_cache(repository, file)
-    path = own if own.is_file() else Path(cached) if isinstance(cached, str) else _download(repository, file, own)
+    path = local_weights(repository, file) or _download(repository, file, _by_hand(repository, file))
     if sha256:
         with path.open("rb") as stream:
             if hashlib.file_digest(stream, "sha256").hexdigest() != sha256:
@@ -31,6 +26,19 @@ def download_weights(repository: str, file: str = "model.safetensors", sha256: s
                     f"should be {sha256}); delete it and try again."
                 )
     return path
+
+
+def local_weights(repository: str, file: str) -> Path | None:
+    """Where the weights are, if they need no download."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if (own := _by_hand(repository, file)).is_file():
+        return own
+    return Path(cached) if isinstance(cached := try_to_load_from_cache(repository, file), str) else None
+
+
+def _by_hand(repository: str, file: str) -> Path:
+    return parse_path(os.environ.get("CLOFAI_WEIGHTS") or home() / "weights") / repository.partition("/")[2] / file
 
 
 def _download(repository: str, file: str, by_hand: Path) -> Path:
