@@ -13,8 +13,7 @@ from filelock import FileLock
 
 from clofai_core.errors import ClofaiError
 from clofai_core.home import child_environment, home, home_folder
-from clofai_core.jobs.admission import Admitted, admit
-from clofai_core.runs.config import Config
+from clofai_core.jobs.admission import Admitted
 from clofai_core.runs.locks import is_locked, lock_path
 from clofai_core.runs.origin import origin_of
 from clofai_core.runs.store import Run, active_runs, is_run
@@ -93,7 +92,3 @@ def ensure_worker(device: str) -> None:
                 stderr=output,
                 env=child_environment(),
             )
-
-
-def start_once(config: Config) -> Run:
-    return queue_once(admit([config])[0])
