@@ -139,7 +139,4 @@ def _make_deterministic(gpu: torch.device, undo: ExitStack) -> None:
 
 def use_one_thread() -> None:
     """For short jobs beside a training run: a team of threads would keep waiting for the busy cores."""
-    import numba
-
     torch.set_num_threads(1)
-    numba.set_num_threads(1)

@@ -6,10 +6,13 @@ result does not depend on the number of threads.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import numba
 import numpy as np
+import torch
 from numba import njit, prange
 
 from clofai_core.detector.backbones.fused.lanes import LANES, add, load, sigmoid, store, zeros
@@ -27,10 +30,27 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
     compiled = njit(parallel=True, cache=True, error_model="numpy")(function)
 
     def in_turn(*arguments: Any) -> None:
-        with _launching:
+        with _launching, _on_torchs_threads():
             compiled(*arguments)
 
     return in_turn
+
+
+@contextmanager
+def _on_torchs_threads() -> Iterator[None]:
+    """The two libraries share OpenMP's threads, and Numba, as it starts, would set their number to its own."""
+    wanted = torch.get_num_threads()
+    if wanted == numba.config.NUMBA_NUM_THREADS:
+        yield
+        return
+    own = numba.get_num_threads()
+    if torch.get_num_threads() != wanted:
+        torch.set_num_threads(wanted)
+    numba.set_num_threads(min(wanted, own))
+    try:
+        yield
+    finally:
+        numba.set_num_threads(own)
 
 
 @inline
