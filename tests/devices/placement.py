@@ -10,6 +10,10 @@ from torch.utils._pytree import tree_leaves
 CPU = torch.device("cpu")
 BOOKKEEPING = {"__set__", "_parse_to", "_has_compatible_shallow_copy_type", "untyped_storage"}
 READ_BY_THE_HOST = {"item", "tolist", "__bool__", "__float__", "__int__", "__index__"}
+NOT_ON_MPS = {
+    "cholesky_solve",
+    *(f"linalg_{name}" for name in ("eig", "eigh", "eigvalsh", "lstsq", "qr")),
+}  # torch 2.11
 
 
 def tensors(tree):
@@ -80,6 +84,8 @@ class Placement(TorchFunctionMode):
     def _check(self, name, given, there, kwargs):
         if name in ("numpy", "__array__"):
             raise TypeError(f"can't convert {self.gpu.device} device type tensor to numpy")
+        if name in NOT_ON_MPS and self.gpu.device.type == "mps":
+            raise NotImplementedError(f"The operator {name} is not currently implemented for the MPS device.")
         if name in READ_BY_THE_HOST:
             self.gpu.wait_for_the_host(name)
         if (generator := kwargs.get("generator")) and generator.device == CPU:
