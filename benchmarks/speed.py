@@ -51,12 +51,12 @@ def ours(name: str, data: str, device: str, settings: dict[str, Any]) -> tuple[f
     return time.perf_counter() - start, result
 
 
-def stock(name: str, data: str, device: str, limit: int | None) -> Any:
+def stock(name: str, data: str, device: str, limit: int | None, pretrained: bool) -> Any:
     warnings.simplefilter("ignore")
     from benchmarks.stock import time_stock
     from clofai_core.devices import resolve_device
 
-    return time_stock(name, load_benchmark(data), resolve_device(device), limit)
+    return time_stock(name, load_benchmark(data), resolve_device(device), limit, pretrained)
 
 
 def median_time(function: Callable[[], object], trials: int = 5) -> float:
@@ -79,7 +79,7 @@ def parts(data: str, device: str) -> dict[str, float]:
 
     target = resolve_device(device)
     keep_freed_memory()
-    model = build_network(Design("efficientnet_b0"), pretrained=True).to(target)
+    model = build_network(Design("efficientnet_b0"), pretrained=False).to(target)
     images = torch.from_numpy(np.concatenate([task.test.images for task in load_benchmark(data).tasks])).to(target)
     square = torch.randn(2048, 2048, device=target)
     products = [lambda: (square @ square).cpu()]
@@ -94,11 +94,11 @@ def parts(data: str, device: str) -> dict[str, float]:
     }
 
 
-def first_point(data: str, device: str) -> float:
+def first_point(data: str, device: str, pretrained: bool) -> float:
     """From queueing a run on a warm worker until its first point is in the log."""
     times = []
     for _ in range(4):
-        start, run = time.perf_counter(), find_run(api.submit(data=data, device=device))
+        start, run = time.perf_counter(), find_run(api.submit(data=data, device=device, pretrained=pretrained))
         while not overview(run).history.probes:
             time.sleep(0.01)
         times.append(time.perf_counter() - start)
@@ -106,7 +106,7 @@ def first_point(data: str, device: str) -> float:
     return statistics.median(times[1:])
 
 
-def random_benchmark(folder: Path) -> str:
+def random_benchmark(folder: Path, images: int) -> str:
     """The paper's shape, for timing where the data is not at hand."""
     random = np.random.default_rng(0)
 
@@ -114,13 +114,15 @@ def random_benchmark(folder: Path) -> str:
         return Split(random.integers(0, 256, (count, 32, 32, 3), np.uint8), np.arange(count, dtype=np.uint8) % 2)
 
     for _ in range(5):
-        append_task(folder, Task("", split(8000), split(2000)), "random pixels")
+        append_task(folder, Task("", split(images), split(images // 4)), "random pixels")
     return str(folder)
 
 
-def compare(name: str, data: str, device: str, whole: bool, steps: int) -> tuple[list[object], Any, dict[str, Any]]:
-    theirs, _ = apart(stock, name, data, device, None if whole else steps)
-    (seconds, result), memory = apart(ours, name, data, device, {})
+def compare(
+    name: str, data: str, device: str, whole: bool, steps: int, pretrained: bool
+) -> tuple[list[object], Any, dict[str, Any]]:
+    theirs, _ = apart(stock, name, data, device, None if whole else steps, pretrained)
+    (seconds, result), memory = apart(ours, name, data, device, {"pretrained": pretrained})
     method = "whole" if whole else f"{steps} steps a stage"
     row: list[object] = [name, f"{theirs.seconds:,.0f}", method, f"{seconds:.1f}"]
     return [*row, f"{theirs.seconds / seconds:.1f}×", f"{memory:.2f}"], theirs, result
@@ -128,18 +130,19 @@ def compare(name: str, data: str, device: str, whole: bool, steps: int) -> tuple
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", help="a benchmark; without it, random pixels of the paper's shape")
+    parser.add_argument("--data", help="a benchmark; without it, random pixels and weights, and no download")
+    parser.add_argument("--images", type=int, default=8000, help="random training images a task")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--strategies", nargs="+", default=PAPER_STRATEGIES)
     parser.add_argument("--whole", nargs="*", default=PAPER_STRATEGIES[:4], help="which stock runs go to the end")
     parser.add_argument("--steps", type=int, default=5, help="timed at each stage of the other stock runs")
     given = parser.parse_args()
     with scratch_home() as folder:
-        data = given.data or random_benchmark(folder / "random")
+        data, pretrained = given.data or random_benchmark(folder / "random", given.images), bool(given.data)
         print(f"{hardware()}; {load_benchmark(data).name}; one trial a run, and the median of 3 to 5 otherwise\n")
         rows, timings, results = [], [], []
         for name in given.strategies:
-            row, timing, result = compare(name, data, given.device, name in given.whole, given.steps)
+            row, timing, result = compare(name, data, given.device, name in given.whole, given.steps, pretrained)
             print(*row, "| stock s a step:", np.round(timing.step_seconds, 3), np.round(timing.last_row, 3), flush=True)
             rows.append(row)
             timings.append(timing)
@@ -162,7 +165,7 @@ def main() -> None:
                     f"{found['test_rate']:,.0f} ({found['test_rate'] / rate:.1f}×)",
                 ],
                 ["Exact Fisher on 500 images, s", "", f"{found['fisher']:.2f}"],
-                ["Run queued to first point, warm, s", "", f"{first_point(data, given.device):.2f}"],
+                ["Run queued to first point, warm, s", "", f"{first_point(data, given.device, pretrained):.2f}"],
             ],
         )
 

@@ -23,9 +23,9 @@ from clofai_core.detector.backbones.efficientnet import EfficientNetB0
 BATCH, EPOCHS, MEMORY = 128, 3, 500
 
 
-def stock_model() -> torch.nn.Module:
+def stock_model(pretrained: bool) -> torch.nn.Module:
     model = torchvision.models.efficientnet_b0(num_classes=2, dropout=0)
-    model.features.load_state_dict(EfficientNetB0(pretrained=True).layers.state_dict())
+    model.features.load_state_dict(EfficientNetB0(pretrained).layers.state_dict())
     return model
 
 
@@ -66,7 +66,9 @@ class Timing:
     last_row: list[float]
 
 
-def time_stock(name: str, benchmark: Benchmark, device: torch.device, step_limit: int | None = None) -> Timing:
+def time_stock(
+    name: str, benchmark: Benchmark, device: torch.device, step_limit: int | None, pretrained: bool
+) -> Timing:
     qpsolvers.solve_qp = _solve_qp  # type: ignore[assignment]
     sets = [scaled(task.train) for task in benchmark.tasks]
     if name == "replay":  # Avalanche's Replay doubles every batch; the paper's, like ours, only adds the memory
@@ -80,7 +82,7 @@ def time_stock(name: str, benchmark: Benchmark, device: torch.device, step_limit
         experience.task_labels, experience.task_label = [0], 0
     start = time.perf_counter()
     torch.manual_seed(123)
-    model, watch = stock_model().to(device), _Stopwatch(step_limit)
+    model, watch = stock_model(pretrained).to(device), _Stopwatch(step_limit)
     peers: dict[str, tuple[Any, dict[str, float]]] = {
         "naive": (Naive, {}),
         "cumulative": (Cumulative, {}),
