@@ -44,7 +44,7 @@ def least(tmp_path_factory):
 @pytest.fixture(scope="module", autouse=True)
 def quick_collections():
     """Each run begins with a full collection, which would take longer than these runs do."""
-    import clofai_core.jobs.execution  # noqa: F401
+    import clofai_core.training.gradient_learner  # noqa: F401
 
     gc.freeze()
     yield

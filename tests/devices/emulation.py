@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import torch
+import torch._dynamo  # inspects the functions that are replaced below, so it must not load after them
 from torch.nn.utils import clip_grad
 
 from tests.devices.capture import Graph
