@@ -7,6 +7,7 @@ import streamlit as st
 from clofai_core import api
 from clofai_core.runs.config import SETTINGS
 from widgets import data_making, data_view, state, work
+from widgets.data_reading import reading_form, show_reading
 from widgets.frame import errors_shown, page, text
 from widgets.settings_form import data_picker, setting_widget
 
@@ -19,7 +20,8 @@ VIEWS = {
 
 
 def show(source: str, fitting: dict[str, object], view: str) -> None:
-    layout = state.chosen("layout")
+    if (layout := reading_form(source)) is None:
+        return
     # Each view opens the data anew, which is quick if it is unchanged, so edits to its files are seen.
     of = source, fitting, layout, view, st.session_state.get("data-changes")
     benchmark = work.needed(
@@ -29,8 +31,7 @@ def show(source: str, fitting: dict[str, object], view: str) -> None:
         return
     about = f"{benchmark.name} · {benchmark.fingerprint} · {benchmark.size}×{benchmark.size}"
     st.caption((":orange-badge[Demo data, not the paper's] " if source == "demo" else "") + text(about))
-    for note in [*benchmark.reading, *benchmark.notes, *benchmark.skipped[:20]]:
-        st.caption(text(note))
+    show_reading(benchmark)
     if view == "Append":
         data_making.append_form(source, benchmark.name, layout)
     else:
