@@ -11,7 +11,6 @@ from clofai_core.analysis import comparisons, figures, paper
 from clofai_core.analysis.groups import Group, group_seeds
 from clofai_core.analysis.history import overviews
 from clofai_core.data import NAMED
-from clofai_core.data.published import is_downloaded
 from clofai_core.progress import Progress
 from clofai_core.runs.config import SETTINGS, Config
 from widgets import state, work
@@ -102,7 +101,7 @@ with errors_shown(stop=True):
     if plan:
         # Files can change, or be downloaded, between one set of runs and the next.
         ended = [run.run.id for run in overviews() if run.state.status == "finished"]
-        known = work.needed("contents", (number, plan, ended, is_downloaded()), partial(contents, number, plan))
+        known = work.needed("contents", (number, plan, ended, api.is_downloaded()), partial(contents, number, plan))
     queue = partial(api.submit_sweep, plan)
     if known and work.button(QUEUE, "queue", queue, of=plan, type="primary", icon=":material/play_arrow:"):
         st.rerun()

@@ -7,7 +7,6 @@ import streamlit as st
 
 from clofai_core import api
 from clofai_core.analysis.history import overview, overviews
-from clofai_core.data.published import download_published, is_downloaded
 from clofai_core.data.sources import load_benchmark
 from clofai_core.runs.store import ACTIVE, RESUMABLE, Run
 from widgets import run_controls, run_view, state, work
@@ -40,12 +39,12 @@ def welcome() -> None:
 
 def download_button() -> None:
     """The server downloads once for all tabs. Only a tab that asked has its data switched."""
-    if not is_downloaded():
+    if not api.is_downloaded():
         if st.button("Download the paper's dataset", icon=":material/download:"):
             st.session_state["asked-to-download"] = True
-            work.start("download", download_published, shared=True)
+            work.start("download", api.download_data, shared=True)
         work.watch("download", stopped="Stopped. The next download goes on from there.")
-    if is_downloaded() and st.session_state.pop("asked-to-download", False):
+    if api.is_downloaded() and st.session_state.pop("asked-to-download", False):
         choose_data("clofai")
         st.rerun()
 

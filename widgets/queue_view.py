@@ -19,11 +19,11 @@ def failures(runs: Sequence[Overview]) -> None:
         if run.state.status in ("failed", "damaged"):
             struck[run.state.message].append(name)
     causes = list(struck.items())
-    rest = st.container(), *([st.expander("Other causes")] if len(causes) > MOST_NAMED else [])
+    places = st.container(), *([st.expander("Other causes")] if len(causes) > MOST_NAMED else [])
     for place, (cause, names) in enumerate(causes):
         more = f" and {len(names) - MOST_NAMED} more" * (len(names) > MOST_NAMED)
         message = f"{text(cause)}  \n:small[{text('; '.join(names[:MOST_NAMED]) + more)}]"
-        rest[place >= MOST_NAMED].error(message, icon=":material/error:")
+        places[place >= MOST_NAMED].error(message, icon=":material/error:")
 
 
 def outcome(runs: Sequence[Overview], again: str) -> None:

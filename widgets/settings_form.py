@@ -6,9 +6,9 @@ from typing import Any
 
 import streamlit as st
 
+from clofai_core import api
 from clofai_core.detector.catalogue import MODELS, TIMM, has_pretrained_weights
 from clofai_core.errors import ClofaiError
-from clofai_core.home import home
 from clofai_core.runs.config import SETTINGS, make_config, settings_of
 from clofai_core.runs.presets import PRESETS
 from clofai_core.settings import Setting, Value, unquoted
@@ -42,7 +42,7 @@ def setting_widget(setting: Setting, default: Any, name: str = "") -> Value:
 def data_picker(name: str = "data", default: str = "demo") -> str:
     """A named benchmark, one of the user's own, or a path. Pages that use the same `name` share the choice."""
     titles = {"demo": "Demo (not the paper's)", "clofai": "CLOFAI (the paper's)"}
-    titles |= {str(path): path.name for path in sorted((home() / "benchmarks").glob("[!.]*"))} | {OTHER: OTHER}
+    titles |= {str(path): path.name for path in api.kept_data()} | {OTHER: OTHER}
     state.follow(name)
     source = state.chosen(name, default)
     listed = source if source in titles else OTHER

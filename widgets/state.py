@@ -38,6 +38,8 @@ def choose(changes: Mapping[str, object] | None = None, /, **more: object) -> No
     """Change choices, as one step of the browser's history; None resets one. Call it before their widgets are drawn."""
     changes = {**(changes or {}), **more}
     _latest().update({name: None if value is None else str(value) for name, value in changes.items()})
+    for name in changes:
+        st.session_state["to-follow"].pop(name, None)
     settle(changes)
 
 
@@ -113,8 +115,11 @@ def several(label: str, name: str, titles: Mapping[str, str], **style: Any) -> l
 
 
 def typed(label: str, name: str, default: str = "", **style: Any) -> str:
-    """A text field. Numbers are typed into one too: `st.number_input` keeps its last valid value while it shows
-    an invalid one, so a button would act on a number that is not on screen."""
+    """A text field, for numbers too.
+
+    `st.number_input` keeps its last valid value while it shows an invalid one, so a button would act on a number that
+    is not on screen.
+    """
     value = chosen(name, default)
     st.text_input(label, **bind(name, value, lambda new: choose({name: None if new == default else new})), **style)
     return value
