@@ -69,6 +69,8 @@ with st.sidebar, errors_shown():
         start = work.reporting(partial(api.start, preset, **values))
         if started := work.button("Start", "start", start, of=(preset, values), width="stretch", **PLAY):
             state.choose(run=started)
+        if "layout" in work.error("start"):
+            st.page_link("pages/data.py", label="Look at its images on the Data page", icon=":material/image:")
     download_button()
 
 with errors_shown(stop=True):

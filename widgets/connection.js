@@ -9,4 +9,12 @@ export default function ({ setTriggerValue }) {
     if (app.dataset.testConnectionState === "CONNECTED") watch.redraw();
   });
   watch.observer.observe(app, { attributeFilter: ["data-test-connection-state"] });
+  // A download that fails does not draw the page again by itself, so its cause would not be shown.
+  const failure = new MutationObserver(([{ target }]) => {
+    if (target.querySelector("[data-testid=stDownloadButtonError]")) watch.redraw();
+  });
+  addEventListener("click", ({ target }) => {
+    const button = target.closest?.("[data-testid=stDownloadButton]");
+    if (button) failure.observe(button, { childList: true });
+  }, { capture: true });
 }

@@ -1,7 +1,6 @@
-"""What every page has: a heading, errors as sentences, progress bars, and users' text kept as text."""
+"""What every page has: a heading, errors as sentences, downloads of tables, and users' text kept as text."""
 
 import re
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -13,8 +12,8 @@ from streamlit.runtime.pages_manager import PagesManager
 
 from clofai_core.analysis.history import readable
 from clofai_core.errors import ClofaiError
-from clofai_core.progress import Progress
 from widgets import state
+from widgets.downloads import download
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,11 +53,6 @@ def text(users: object) -> str:
     return re.sub(r"(?<=\\[:@])(?=\S)|(?<=www)(?=\\\.)", "\u2060", escaped)
 
 
-def typed_path(typed: str) -> str:
-    """Without the quotes that file managers put around a path that is copied."""
-    return typed.strip().strip("\"'")
-
-
 @contextmanager
 def errors_shown(*, stop: bool = False) -> Iterator[None]:
     try:
@@ -69,36 +63,12 @@ def errors_shown(*, stop: bool = False) -> Iterator[None]:
             st.stop()
 
 
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    slot, drawn = st.empty(), 0.0
-
-    def progress(what: str, fraction: float) -> None:
-        nonlocal drawn
-        if time.monotonic() - drawn > 0.2:
-            slot.progress(min(1.0, fraction), text(what))
-            drawn = time.monotonic()
-
-    try:
-        yield progress
-    finally:
-        slot.empty()
-
-
 def table_downloads(table: "pd.DataFrame", name: str) -> None:
     from clofai_core.analysis.tables import to_csv, to_latex
 
     with st.container(horizontal=True):
-        for label, suffix, make in (("CSV", "csv", lambda: to_csv(table)), ("LaTeX", "tex", lambda: to_latex(table))):
-            st.download_button(
-                label,
-                make,
-                f"{name}.{suffix}",
-                key=f"{name}.{suffix}",
-                on_click="ignore",
-                type="tertiary",
-                icon=":material/download:",
-            )
+        download("CSV", f"{name}.csv", lambda: to_csv(table), type="tertiary")
+        download("LaTeX", f"{name}.tex", lambda: to_latex(table).encode(), type="tertiary")
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,7 +1,6 @@
 """Picking a run, and what can be done to it: stop, resume, study, export."""
 
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,11 +11,11 @@ from clofai_core import api
 from clofai_core.analysis import figures, labels
 from clofai_core.analysis.export import FORMATS, command
 from clofai_core.analysis.history import Overview, readable
-from clofai_core.background import cause_of
 from clofai_core.runs.config import SETTINGS
 from clofai_core.runs.store import ACTIVE, RESUMABLE
 from widgets import state, work
 from widgets.chart import chart
+from widgets.downloads import download
 from widgets.frame import duration, text
 from widgets.settings_form import setting_widget
 
@@ -100,26 +99,7 @@ def export_panel(run: Overview) -> None:
         if kind != "command":
             make = partial(api.export, run.run, kind, with_images=with_images and kind == "run")
             with buttons:
-                error = _download(form.title, f"{run.run.id}{form.suffix}", make)
+                error = download(form.title, f"{run.run.id}{form.suffix}", make)
             if error:
                 st.error(text(error), icon=":material/error:")
     st.code(readable(command(run.config)), "bash", wrap_lines=True)
-
-
-def _download(label: str, name: str, make: Callable[[], bytes]) -> str:
-    """A button whose file is made when it is clicked. Gives the cause of a failure, which Streamlit hides."""
-    tried, causes = st.session_state.setdefault(f"download:{name}", (threading.Event(), []))
-
-    def attempt() -> bytes:
-        try:
-            return make()
-        except Exception as error:
-            causes.append(cause_of(error))
-            raise
-        finally:
-            tried.set()
-
-    if st.download_button(label, attempt, name, key=f"download-{name}", icon=":material/download:"):
-        tried.wait(2)
-        tried.clear()
-    return causes.pop() if causes else ""

@@ -44,13 +44,14 @@ def data_picker(name: str = "data", default: str = "demo") -> str:
     titles = {"demo": "Demo (not the paper's)", "clofai": "CLOFAI (the paper's)"}
     titles |= {str(path): path.name for path in api.kept_data()} | {OTHER: OTHER}
     state.follow(name)
+    state.follow(_layout_of(name))
     source = state.chosen(name, default)
     listed = source if source in titles else OTHER
-    picked = state.bind(name, listed, lambda new: state.choose({name: "" if new == OTHER else new}))
+    picked = state.bind(name, listed, lambda new: choose_data("" if new == OTHER else new, name))
     st.selectbox("Data", list(titles), format_func=lambda option: titles.get(option, option), **picked)
     if listed == OTHER:
         help = "Parquet files in CLOFAI's schema, or images in folders such as task1/train/real."
-        st.text_input("Path", help=help, **state.bind(f"{name}-path", source, lambda new: state.choose({name: new})))
+        st.text_input("Path", help=help, **state.bind(f"{name}-path", source, lambda new: choose_data(new, name)))
     return unquoted(source)
 
 
@@ -60,9 +61,13 @@ def reading_form() -> dict[str, Any]:
         return {key: setting_widget(SETTINGS[key], SETTINGS[key].default) for key in OF_THE_DATA if key != "data"}
 
 
-def choose_data(source: Path | str) -> None:
+def choose_data(source: Path | str, name: str = "data") -> None:
     """Follow it with `st.rerun()`, if the picker has been drawn."""
-    state.choose(data=source)
+    state.choose({name: source, _layout_of(name): None})  # a layout would mislabel any other data
+
+
+def _layout_of(name: str) -> str:
+    return "layout" if name == "data" else f"{name}-layout"
 
 
 def settings_form() -> tuple[str | None, dict[str, Any]]:

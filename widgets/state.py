@@ -23,8 +23,8 @@ def enter(page: str) -> None:
     arrived, session["page"] = session.get("page") != page, page
     by_address = _by_history() or (arrived and bool(st.query_params))
     if by_address:
-        _latest().update(dict.fromkeys(_choices()) | st.query_params.to_dict())
         session[f"choices:{page}"] = st.query_params.to_dict()
+    session["by-address"] = by_address
     if arrived or by_address:
         session["to-follow"] = {} if by_address else dict(_latest())
     settle({})
@@ -58,6 +58,8 @@ def settle(changes: Mapping[str, object]) -> None:
 def follow(name: str, fits: Callable[[str], bool] = bool) -> None:
     """On a page reached from the menu, take up what the user last chose under this name anywhere, if it fits here."""
     waiting = st.session_state["to-follow"]
+    if st.session_state["by-address"]:
+        _latest()[name] = _choices().get(name)
     if name in waiting and ((carried := waiting.pop(name)) is None or fits(carried)):
         settle({name: carried})
 

@@ -40,6 +40,11 @@ def busy(name: str) -> bool:
     return bool(job and job.busy())
 
 
+def error(name: str) -> str:
+    job = _find(name)
+    return job.error if job else ""
+
+
 def forget(name: str) -> None:
     """Stop the work, and drop its result or error."""
     if job := _own().pop(name, None) or _shared.pop(name, None):

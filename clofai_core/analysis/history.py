@@ -137,10 +137,6 @@ class Overview:
         data = self.history.data.get("name") or readable(Path(self.config.data).name)
         return f"{self.name or self.config.strategy} · {data} · {self.run.id}"
 
-    @property
-    def short_title(self) -> str:
-        return f"{self.name or self.config.strategy} ({self.run.id[-6:]})"
-
     def result(self) -> dict[str, Any]:
         """What `--json` prints."""
         history = self.history

@@ -87,7 +87,7 @@ def test_damaged_runs_and_a_broken_strategy_break_no_page(page, run, home):
         "events.jsonl": lambda content: content.replace(b'"fisher":[', b'"fishy":[', 1),
         "state.json": lambda content: content[:9],
         "label.json": lambda content: b"\0" * 20,
-        "model-3.safetensors": lambda content: content[:99],
+        "detector-3.safetensors": lambda content: content[:99],
     }
     for number, (name, harm) in enumerate(harms.items()):
         file = shutil.copytree(run.folder, home / "runs" / f"x{number}") / name
@@ -99,7 +99,7 @@ def test_damaged_runs_and_a_broken_strategy_break_no_page(page, run, home):
     page.goto("/compare")  # a server's first visit, which Streamlit would show without our navigation
     expect(page.get_by_text("Tick runs")).to_be_visible()
     expect(page.get_by_test_id("stSidebarNav")).to_have_count(0)
-    signs = {"Score": "is missing or damaged", "Paper": "Published", "Why EWC fails": "Examine", "Train": "half.py"}
+    signs = {"Paper": "Published", "Why EWC fails": "Fisher mass by layer", "Train": "half.py"}
     for link, sign in (signs | {"Trade-off": "Right learns"}).items():
         page.get_by_role("link", name=link).first.click()
         expect(page.get_by_text(sign).first).to_be_visible()
@@ -110,6 +110,8 @@ def test_damaged_runs_and_a_broken_strategy_break_no_page(page, run, home):
     for number in range(4):
         page.goto(f"/?run=x{number}")
         expect(page.get_by_text(f"Run x{number} is damaged")).to_be_visible()
+    page.goto("/score?run=x4&test=1")
+    expect(page.get_by_text("is missing or damaged").first).to_be_visible()
 
 
 @pytest.mark.usefixtures("shared_server")

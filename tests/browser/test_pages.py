@@ -52,6 +52,10 @@ def test_the_first_click_runs_the_demo_live_and_keeps_zoom_and_input(page):
     (result,) = api.runs()
     expect(chart(page, "heatmap")).to_contain_text(f"{100 * result['accuracy'][-1][0]:.1f}")
     expect(page.get_by_test_id("stDataFrame")).to_contain_text("features.")
+    for label in ("Matrix as CSV", "Matrix as LaTeX", "Figures", "HTML report", "Model weights", "Whole run"):
+        with page.expect_download() as download:
+            click(page, label)
+    assert api.result(api.import_run(download.value.path()))["accuracy"] == result["accuracy"]
 
 
 def test_each_of_the_papers_strategies_trains_and_a_reload_loses_nothing(page, tiny):

@@ -98,6 +98,25 @@ def test_a_sweep_whose_runs_all_fail_says_why_and_shows_no_older_frontier(page, 
         page.reload()
 
 
+@shared
+def test_a_download_outlasts_other_tabs_drawings_and_a_failed_one_says_why(page, run):
+    other = page.context.new_page()
+    other.goto("/tour")
+    page.goto("/")
+    expect(page.get_by_role("button", name="Whole run")).to_be_visible()
+    settled(page)
+    with page.expect_download() as download:
+        click(page, "Matrix as CSV")
+    for words in ("catastrophic forgetting", "Fisher information", "EWC ties"):
+        click(other, "Next")
+        expect(other.get_by_text(words)).to_be_visible()
+    assert page.request.get(download.value.url).body() == api.export(run, "csv")
+    for weights in run.folder.glob("*.safetensors"):
+        weights.unlink()
+    click(page, "Model weights")
+    expect(page.get_by_test_id("stAlert")).to_contain_text(run.id)
+
+
 def test_a_tab_left_idle_works_after_its_server_restarts(browser, run):
     run.set_state("stopped")
     with browser.new_context() as context:

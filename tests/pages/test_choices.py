@@ -51,6 +51,15 @@ def test_choices_outlive_other_pages_and_a_reload_and_paper_leaves_trains_data_a
     assert (reloaded.widget("Strategy").value, reloaded.widget("Path").value) == ("replay", str(tiny))
 
 
+def test_a_layout_goes_with_its_data_to_other_pages_and_no_further(tab, tiny):
+    one = tab("train", data=str(tiny), layout="fake=1")
+    one.go("trade_off")
+    assert one.widget("Layout").value == "fake=1"
+    one.set("Data", "demo")
+    one.go("train")
+    assert (one.widget("Data").value, one.widget("Layout").value) == ("demo", "")
+
+
 def test_a_page_that_picks_a_run_by_itself_leaves_trains_run_alone(tab, run):
     queued = api.submit("demo")
     one = tab("train", run=queued)
