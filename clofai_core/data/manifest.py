@@ -4,6 +4,7 @@ Replacing this one file is what adds tasks, so an addition is whole or absent. P
 were there first; they are read as any source is, and their tasks come first.
 """
 
+import json
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -39,8 +40,8 @@ class Manifest(msgspec.Struct, frozen=True):
 
 def parse_manifest(content: bytes, where: Path) -> Manifest:
     try:
-        return msgspec.json.decode(content, type=Manifest)
-    except (msgspec.DecodeError, UnicodeError) as error:
+        return msgspec.convert(json.loads(content), Manifest)  # json takes the encodings that editors save in
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise ClofaiError(
             f"{MANIFEST} in {where} is damaged, or from a newer version ({error}); "
             "restore it, or remove it to read the tasks in the order of their names."

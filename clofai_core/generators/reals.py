@@ -109,7 +109,7 @@ def read_ledger(folder: Path) -> Ledger:
     if not path.exists():
         return {}
     try:
-        splits = json.loads(path.read_text(encoding="utf-8"))
+        splits = json.loads(path.read_bytes())
         return {key: split for split in SPLITS for key in splits[split]}
     except (ValueError, KeyError, TypeError) as error:
         raise ClofaiError(f"{path} is damaged, so training and test photos cannot be kept apart.") from error

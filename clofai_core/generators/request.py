@@ -28,9 +28,9 @@ class Request:
     @classmethod
     def parse(cls, **given: Any) -> "Request":
         """From values as they were typed, or as Python has them."""
-        values = {
-            key: NUMBERS[key].parse(v) if key in NUMBERS and isinstance(v, str) else v for key, v in given.items()
-        }
+        values = dict(given)
+        for key in NUMBERS.keys() & given:
+            values[key] = NUMBERS[key].parse(given[key]) if isinstance(given[key], str) else given[key]
         if "generators" in given:
             names = parse_list(given["generators"]) if isinstance(given["generators"], str) else given["generators"]
             values["generators"] = [match_name(name, FAMILIES) or name for name in names]

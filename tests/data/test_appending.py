@@ -146,6 +146,8 @@ def test_a_task_whose_files_were_removed_is_gone_and_a_damaged_manifest_is_named
     next(folder.glob("train-*task2*")).unlink()
     assert [name for name, _ in tasks_of(folder)] == ["task1", "task3"]
     manifest = json.loads((folder / MANIFEST).read_text())
+    (folder / MANIFEST).write_text(json.dumps(manifest), "utf-8-sig")
+    assert len(tasks_of(folder)) == 2
     for content in ("{", json.dumps(manifest | {"pending": ["../thesis.pdf"]}), json.dumps(manifest | {"format": 2})):
         (folder / MANIFEST).write_text(content)
         with pytest.raises(ClofaiError, match="is damaged, or from a newer version"):
