@@ -23,8 +23,8 @@ from benchmarks.report import hardware, print_table
 from clofai_core import api
 from clofai_core.analysis.history import overview
 from clofai_core.data.benchmark import Split, Task
-from clofai_core.data.parquet import append_task
 from clofai_core.data.sources import load_benchmark
+from clofai_core.data.writing import append_task
 from clofai_core.runs.store import find_run
 from clofai_core.strategies.registry import PAPER_STRATEGIES
 
