@@ -13,6 +13,7 @@ st.navigation(
         st.Page("pages/paper.py", title="Paper"),
         st.Page("pages/data.py", title="Data"),
         st.Page("pages/score.py", title="Score"),
+        st.Page("pages/teach.py", title="Teach"),
     ],
     position="top",
 ).run()

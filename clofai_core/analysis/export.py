@@ -150,10 +150,17 @@ FORMATS = {
     "command": Format("Command", ".sh", lambda run: os.fsencode(f"{command(run.config)}\n")),
 }
 
+DETECTOR_FORMATS = {  # which a version has too
+    "detector": Format("Detector", ".detector.safetensors"),
+    "onnx": Format("ONNX", ".onnx"),
+    "card": Format("Model card", ".md"),
+}
+ALL_FORMATS = FORMATS | DETECTOR_FORMATS
+
 
 def format_named(kind: str) -> str:
-    if (name := match_name(kind, FORMATS)) is None:
-        raise ClofaiError(f"There is no format {kind!r}; choose from {', '.join(FORMATS)}.")
+    if (name := match_name(kind, ALL_FORMATS)) is None:
+        raise ClofaiError(f"There is no format {kind!r}; choose from {', '.join(ALL_FORMATS)}.")
     return name
 
 

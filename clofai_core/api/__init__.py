@@ -7,4 +7,5 @@ from clofai_core.api.data import *
 from clofai_core.api.results import *
 from clofai_core.api.scoring import *
 from clofai_core.api.studies import *
+from clofai_core.api.teaching import *
 from clofai_core.api.training import *

@@ -1,19 +1,19 @@
 """The commands that work on stored runs."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from clofai_core.cli.terminal import json_option, percent, print_json, print_rows, printable, uncollected, working
 
 if TYPE_CHECKING:
-    from clofai_core.runs.store import Run
+    from clofai_core.runs.versions import Model
 
 
 @click.command()
 @json_option
 def runs(as_json: bool) -> None:
-    """List the stored runs, newest first. Elsewhere RUN is an id, part of one, a name, or latest."""
+    """List the stored runs and versions, newest first. Elsewhere RUN is an id, part of one, a name, or latest."""
     from clofai_core import api
 
     with uncollected():
@@ -23,16 +23,17 @@ def runs(as_json: bool) -> None:
     elif not results:
         click.echo("No runs yet; try clofai train --preset demo.")
     else:
-        rows = [
-            [
-                *(r["run"], r["status"], r["data"].get("name", "")),
-                *(r["config"].get(key, "") for key in ("strategy", "model")),
-                f"{len(r['accuracy'])}/{len(r['tasks'])}",
-                *(percent(r["metrics"].get("accuracy")), r.get("error", r["name"])),
-            ]
-            for r in results
-        ]
-        print_rows([["run", "status", "data", "strategy", "model", "tasks", "accuracy", "name"], *rows])
+        print_rows([["run", "status", "data", "strategy", "model", "tasks", "accuracy", "name"], *map(_row, results)])
+
+
+def _row(r: dict[str, Any]) -> list[str]:
+    if "lineage" in r:
+        origin = f"from {r['parent']}" if r["parent"] else "imported"
+        what = [origin, "version", r.get("model", ""), str(len(r["tasks"]))]
+    else:
+        what = [r["data"].get("name", ""), r["config"].get("strategy", ""), r["config"].get("model", "")]
+        what.append(f"{len(r['accuracy'])}/{len(r['tasks'])}")
+    return [r["run"], r["status"], *what, percent(r["metrics"].get("accuracy")), r.get("error", r["name"])]
 
 
 @click.command()
@@ -52,22 +53,24 @@ def stop(run: str) -> None:
 @click.argument("run")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def delete(run: str, yes: bool) -> None:
-    """Delete a run for good. RUN is a whole id, a name, or latest."""
+    """Delete a run or a version for good. RUN is a whole id, a name, or latest."""
     from clofai_core import api
-    from clofai_core.runs.store import find_run
+    from clofai_core.runs.versions import READY, find_model
 
-    found = find_run(run, exact=True)
-    described = _described(found)
-    if yes or click.confirm(f"Delete {described}, with its results and checkpoints?", err=True):
+    found = find_model(run, exact=True)
+    described, was_default = _described(found), found.id == api.default_detector()
+    if yes or found == READY or click.confirm(f"Delete {described}, with its results and checkpoints?", err=True):
         api.delete(found)
-        click.echo(f"Deleted {described}.", err=True)
+        click.echo(f"Deleted {described}.{' The default for scoring is ready again.' * was_default}", err=True)
 
 
-def _described(run: "Run") -> str:
+def _described(run: "Model") -> str:
     from clofai_core import api
 
     result = api.result(run)
     name, config = f' "{run.name}"' if run.name else "", result["config"]
+    if "lineage" in result:
+        return printable(f"version {run.id}{name}")
     what = f"{config['strategy']} on {result['data'].get('name', config['data'])}, " if config else ""
     done = f", {len(result['accuracy'])} of {len(result['tasks'])} tasks" if result["tasks"] else ""
     return printable(f"run {run.id}{name} ({what}{result['status']}{done})")
@@ -109,17 +112,22 @@ def diagnose(run: str, as_json: bool) -> None:
 
 @click.command()
 @click.argument("run")
-@click.option("--format", "kind", default="html", help="csv, latex, figures, html, tensorboard, model, run or command.")
+@click.option(
+    "--format",
+    "kind",
+    default="html",
+    help="csv, latex, figures, html, tensorboard, model, run, command, detector, onnx or card.",
+)
 @click.option("--out", "-o", help="A file, a folder/, or - for standard output. [named after the run]")
 @click.option("--with-images", is_flag=True, help="In a whole run, keep the training images that resuming needs.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 def export(run: str, kind: str, out: str | None, with_images: bool, force: bool) -> None:
-    """Write a run's table, figures, report, logs, weights or command, or the whole run as one file."""
+    """Write a run's table, figures, report, logs, weights or command, the whole run, or its detector as one file."""
     from clofai_core import api
     from clofai_core.analysis.export import format_named
-    from clofai_core.runs.store import find_run
+    from clofai_core.runs.versions import find_model
 
-    found, kind = find_run(run), format_named(kind)
+    found, kind = find_model(run), format_named(kind)
     if out == "-" or (out is None and kind == "command"):
         click.echo(api.export(found, kind, with_images=with_images), nl=False)
     else:
@@ -133,7 +141,7 @@ def export(run: str, kind: str, out: str | None, with_images: bool, force: bool)
 @click.command("import")
 @click.argument("file")
 def import_(file: str) -> None:
-    """Add a run that was exported with --format run, and print its id."""
+    """Add what was exported with --format run or --format detector, and print its id."""
     from clofai_core import api
 
     click.echo(api.import_run(file))

@@ -144,7 +144,7 @@ def read_original(file: File, fit: str) -> tuple[Image.Image, np.ndarray]:
     if content := read_bytes(file):  # otherwise decoding says what is wrong
         file = replace(file, open=lambda: io.BytesIO(content))
     image = open_for(file, fit)
-    return image, np.array((str(image.format), *image.info["full_size"], _jpeg_quality(image), digest(content)), ORIGIN)
+    return image, np.array((str(image.format), *image.info["full_size"], jpeg_quality(image), digest(content)), ORIGIN)
 
 
 def read_bytes(file: File) -> bytes:
@@ -185,7 +185,7 @@ def _sides(records: Iterator[Record]) -> Iterator[int]:
             continue
 
 
-def _jpeg_quality(image: Image.Image) -> int:
+def jpeg_quality(image: Image.Image) -> int:
     if not (tables := getattr(image, "quantization", None)):
         return 0
     scale = 100 * sum(tables[min(tables)]) / _STANDARD_TABLE_SUM

@@ -8,9 +8,11 @@ from clofai_core.detector.heads.base import Head
 from clofai_core.detector.heads.discriminants import Discriminants
 from clofai_core.detector.heads.linear import Linear
 from clofai_core.detector.heads.ridge import Ridge
+from clofai_core.detector.heads.taught import Taught
 from clofai_core.detector.network import Network
 from clofai_core.errors import ClofaiError
 
+TAUGHT = "taught "  # before the name of a head that has had lessons since it was trained
 HEADS: dict[str, Callable[[Backbone], Head]] = {
     "linear": lambda backbone: Linear(backbone.width),
     # A covariance of a photo backbone's features would take hundreds of MB, and there are too few photos to fill it.
@@ -19,10 +21,11 @@ HEADS: dict[str, Callable[[Backbone], Head]] = {
 
 
 def build_network(design: Design, *, pretrained: bool, backbone: Backbone | None = None) -> Network:
-    if design.head not in HEADS:
+    if (kind := design.head.removeprefix(TAUGHT)) not in HEADS:
         raise ClofaiError(f"There is no head {design.head!r}; choose from {', '.join(HEADS)}.")
     backbone = backbone or build_backbone(design.model, design.size, pretrained=pretrained)
-    return Network(backbone, HEADS[design.head](backbone), frozen=design.frozen)
+    head = HEADS[kind](backbone)
+    return Network(backbone, head if kind == design.head else Taught(head, backbone.width), frozen=design.frozen)
 
 
 def build_backbone(name: str, size: int, *, pretrained: bool) -> Backbone:

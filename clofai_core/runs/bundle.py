@@ -8,6 +8,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import IO
@@ -75,6 +76,30 @@ def _is_committed(name: str, stages: int) -> bool:
     return bool((checkpoint := CHECKPOINT.fullmatch(name)) and 1 <= int(checkpoint[1]) <= stages)
 
 
+def detector_in(source: Path | IO[bytes], name: str) -> File | None:
+    """The detector file that `source` is, or holds as a packed version; None for what may be a packed run."""
+    with source.open("rb") if isinstance(source, Path) else nullcontext(source) as stream:
+        size, _, start = stream.seek(0, io.SEEK_END), stream.seek(0), stream.read(9)
+        stream.seek(0)
+    if start[7:] == b"\0{":  # safetensors: the length of a JSON header in eight bytes, and then the header
+        if isinstance(source, Path):
+            return File((name,), size, 0, lambda: source.open("rb"))
+        return File.in_memory(name, source.read())
+    found = [file for file in list_zip(source, name) if file.parts[-1] == "detector.safetensors"]
+    if len(found) == 1:
+        _check_expansion(found[0].size, size, name)
+        return found[0]
+    return None
+
+
+def _check_expansion(unpacked: int, packed: int, name: str) -> None:
+    if unpacked > max(SMALL_RUN_BYTES, MAX_EXPANSION * packed):
+        raise ClofaiError(
+            f"{name} is {packed / 1e6:.1f} MB but unpacks to {unpacked / 1e6:,.0f} MB, past the limit of "
+            f"{MAX_EXPANSION} times its size; an exported run does not."
+        )
+
+
 def unpack(source: Path | IO[bytes], name: str, check: Callable[[Run], None]) -> Run:
     """Add a packed run to the store, if it is whole and passes `check`. Its id is kept unless a run here has it."""
     wanted, files = _files_of_run(source, name)
@@ -105,11 +130,7 @@ def _files_of_run(source: Path | IO[bytes], name: str) -> tuple[str, list[File]]
     files = [file for file in files if RECORD.fullmatch(file.parts[-1]) or CHECKPOINT.fullmatch(file.parts[-1])]
     packed = source.stat().st_size if isinstance(source, Path) else source.seek(0, io.SEEK_END)
     unpacked = sum(file.size for file in files)
-    if unpacked > max(SMALL_RUN_BYTES, MAX_EXPANSION * packed):
-        raise ClofaiError(
-            f"{name} is {packed / 1e6:.1f} MB but unpacks to {unpacked / 1e6:,.0f} MB, past the limit of "
-            f"{MAX_EXPANSION} times its size; an exported run does not."
-        )
+    _check_expansion(unpacked, packed, name)
     for file in files:
         if file.size > (limit := {".json": MAX_JSON_BYTES, ".jsonl": MAX_LOG_BYTES}.get(file.suffix, file.size)):
             raise ClofaiError(f"{file.parts[-1]} in {name} is past the limit of {limit // 10**6} MB.")

@@ -4,13 +4,13 @@ import json
 import re
 import secrets
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -248,6 +248,17 @@ class Run:
             self._lock.unlink()
 
 
+class Named(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def name(self) -> str: ...
+
+
+Stored = TypeVar("Stored", bound=Named)
+
+
 def new_id() -> str:
     """The time, then hex digits that rise within the second, so that ids sort by age and do not collide."""
     now = datetime.now()
@@ -297,16 +308,22 @@ def find_run(wanted: "str | Run", *, exact: bool = False) -> Run:
     """By id, by name or as `latest`; unless `exact`, also by a part of an id that no other run has."""
     if isinstance(wanted, Run):
         return wanted
-    runs, wanted = list_runs(), str(wanted)
+    if RUN_ID.fullmatch(str(wanted)) and (home() / "versions" / str(wanted)).is_dir():
+        raise ClofaiError(f"{wanted} is a version of a detector, with no data or log; this takes a trained run.")
+    return find_among(list_runs(), str(wanted), exact=exact)
+
+
+def find_among(runs: Sequence[Stored], wanted: str, *, exact: bool) -> Stored:
+    """As `find_run`, among anything with an id and a name, listed newest first."""
     found = [run for run in runs if run.id == wanted]
     if wanted and not found:
         found = [run for run in runs if run.name == wanted]
         if wanted == "latest" and not (exact and found):
-            found = runs[:1]
+            found = list(runs[:1])
         elif wanted == "latest":  # a run of that name need not be the newest
             found = list({*found, runs[0]})
         elif not found and match_name(wanted, ["latest"]):
-            found = runs[:1]
+            found = list(runs[:1])
     partly = [run for run in runs if len(wanted) >= SHORTEST_PART and wanted in run.id]
     if exact and not found and len(partly) == 1:
         raise ClofaiError(f"There is no run {wanted!r}; this takes a whole id or name, such as {partly[0].id}.")

@@ -17,7 +17,7 @@ from safetensors import SafetensorError, safe_open
 from clofai_core.atomic import patiently, replacing, write_json
 from clofai_core.errors import ClofaiError
 from clofai_core.home import ASSETS, home, home_folder
-from clofai_core.runs.store import RUN_ID, Run, find_run, list_runs, new_id
+from clofai_core.runs.store import RUN_ID, Run, find_among, list_runs, new_id
 from clofai_core.settings import match_name
 
 
@@ -59,10 +59,24 @@ class Version:
             with safe_open(self.path, "numpy") as file:
                 return dict(json.loads((file.metadata() or {})["detector"]))
         except (SafetensorError, OSError, KeyError, ValueError, TypeError, RecursionError) as error:
-            raise ClofaiError(f"Version {self.id} is damaged: its detector file is missing or cut short.") from error
+            raise ClofaiError(f"The detector {self.id} is damaged: its file is missing or cut short.") from error
 
-    def lineage(self) -> list[Step]:
-        return lineage_of(self.record().get("about", {}))
+    def result(self) -> dict[str, Any]:
+        """What `--json` prints: the keys that a run has, and its lineage. A damaged version says so in its status."""
+        empty = {"data": {}, "device": "cpu", "tasks": [], "accuracy": [], "metrics": {}, "config": {}}
+        known = {"run": self.id, "status": "finished", "name": self.name, **empty}
+        try:
+            record = self.record()
+            steps = lineage_of(record.get("about", {}))
+        except ClofaiError as error:
+            return known | {"status": "damaged", "error": str(error), "parent": None, "summary": "", "lineage": []}
+        return known | {
+            "tasks": record.get("sources", []),
+            "model": record.get("design", {}).get("model", ""),
+            "parent": steps[-1].parent if steps else None,
+            "summary": steps[-1].summary if steps else "Ships with CLOFAI Lab" if self == READY else "Imported",
+            "lineage": msgspec.to_builtins(steps),
+        }
 
     def relabel(self, name: str) -> None:
         self._check_own("renamed")
@@ -127,8 +141,7 @@ def find_model(wanted: str | Model | None = None, *, exact: bool = False) -> Mod
         return wanted
     if match_name(str(wanted), [READY.id]):
         return READY
-    named = [version for version in list_versions() if wanted and wanted in (version.id, version.name)]
-    return named[0] if named else find_run(wanted, exact=exact)
+    return find_among(list_models(), str(wanted), exact=exact)
 
 
 def default_model() -> Model:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import torch
 import torchvision
 from safetensors.torch import load_file
 from torch import Tensor
@@ -34,7 +35,7 @@ class EfficientNetB0(Backbone):
 
     def block_outputs(self, pixels: Tensor) -> Iterator[Tensor]:
         """[N, positions, channels] after each of the 16 blocks, computed only as far as they are asked for."""
-        if pixels.is_cpu:
+        if pixels.is_cpu and not torch.compiler.is_exporting():
             yield from block_outputs(self.layers, signed(pixels))
             return
         stem, *stages, _ = self.layers

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from clofai_core.data.benchmark import FAKE, REAL
@@ -18,6 +19,7 @@ class Lesson:
     image: Tensor  # [N]: which image each row shows. Rows that share one are copies of it.
     degraded: Tensor  # [N], bool: the row was rescaled and recompressed for training
     weight: float = 1  # how much one of its images counts, beside one of an earlier lesson
+    anchors: "Lesson | None" = None  # earlier images, whose scores should stay as they are
 
     @classmethod
     def of(cls, features: Tensor, labels: Tensor) -> "Lesson":
@@ -32,6 +34,20 @@ class Lesson:
                     yield label, self.features[rows]
 
 
+@dataclass(frozen=True)
+class Background:
+    """Where the features of earlier images lie, for a ridge regression that is to give them 0."""
+
+    centre: Tensor  # [D]
+    scale: Tensor  # [D]: it brings a row to about unit length
+    rows: Tensor  # [M, D + 1], standardised: the images' own, or a sketch with the same second moments
+    ridge: float
+    constant: float  # the last column, whose weight is the bias
+
+    def standardised(self, features: Tensor) -> Tensor:
+        return F.pad((features - self.centre) / self.scale, (0, 1), value=self.constant)
+
+
 class Head(nn.Module):
     """Called on features [N, D], it gives the log odds of fake, [N, 1]."""
 
@@ -40,6 +56,10 @@ class Head(nn.Module):
     def learn(self, lesson: Lesson) -> None:
         """Add what a lesson shows, with no access to earlier ones."""
         raise NotImplementedError
+
+    def background(self) -> Background | None:
+        """What the head remembers of earlier images, if that is enough for a lesson to be fitted around it."""
+        return None
 
     def attribute(self, features: Tensor) -> Tensor | None:
         """Logits [N, lessons that had fakes] of which generator made each image, if the head can tell."""

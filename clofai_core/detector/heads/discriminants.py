@@ -5,6 +5,7 @@ kind of real image. Its discriminants are solved from those, so nothing is overw
 """
 
 import math
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -14,6 +15,7 @@ from clofai_core.detector.heads.base import Head, Lesson
 from clofai_core.detector.heads.gaussians import Gaussian, Planes, Sources, discriminant, ridged_factor
 
 SAME_REALS = 2.0  # the separation under which two sets of reals count as one kind
+FEW = 15  # images, with which a taught source is taken to be twice as wide as it looks
 
 
 class Discriminants(Head):
@@ -34,6 +36,8 @@ class Discriminants(Head):
         generator = self.generator.new_tensor([len(set(self.generator.tolist()))])
         for label, features in lesson.kinds():
             source = Gaussian.of(features)
+            if lesson.anchors:  # a finished detector's limits of novelty were set for sources with many images
+                source = replace(source, covariance=source.covariance * (1 + FEW / source.count))
             if label == REAL:
                 # Reals of another kind, such as JPEGs after PNGs, stay apart: no one plane separates a mixture well.
                 gaps = [discriminant(known, source).separation for known in self.reals]

@@ -6,29 +6,37 @@ from torch import Tensor, nn
 
 from clofai_core.detector.heads.base import Head, Lesson
 
-STIFFNESS = 0.1  # of the pull towards the present weights, for features of unit length
+STIFFNESS = 0.01  # of the pull towards the present weights, for standardised features of unit length
+ANCHORING = 10  # how much all the anchors count, beside all of the lesson
 
 
 class Linear(nn.Linear, Head):
     def __init__(self, width: int) -> None:
         super().__init__(width, 1)
 
+    @torch.enable_grad()
     def learn(self, lesson: Lesson) -> None:
-        """Logistic regression that starts from the present weights, and is pulled back to them."""
-        x, y = lesson.features, lesson.labels.float()
+        """Logistic regression on the lesson, while its anchors keep the probabilities that they have now."""
+        anchors = lesson.anchors.features if lesson.anchors else lesson.features[:0]
+        x, count = torch.cat([lesson.features, anchors]), len(lesson.labels)
         now = self(x.to(self.weight.device)).detach().cpu()[:, 0]
-        length = x.norm(dim=1).mean().clamp(min=1e-6)
-        x = F.pad(x / length, (0, 1), value=1)
+        targets = torch.cat([lesson.labels.float(), now[count:].sigmoid()])
+        weights = torch.full((len(x),), lesson.weight * len(lesson.image.unique()) / count)
+        weights[count:] = ANCHORING * weights[:count].sum() / max(len(anchors), 1)
+        centre, spread = x.mean(0), x.std(0, correction=0)
+        scale = (spread + 0.1 * spread.mean() + 1e-6) * len(spread) ** 0.5
+        x = F.pad((x - centre) / scale, (0, 1), value=1)
         change = torch.zeros(x.shape[1], requires_grad=True)
         solver = torch.optim.LBFGS([change], max_iter=100, line_search_fn="strong_wolfe")
 
         def loss() -> Tensor:
             solver.zero_grad()
-            fit = F.binary_cross_entropy_with_logits(now + x @ change, y, reduction="sum")
-            (total := lesson.weight * fit + STIFFNESS * change.square().sum() / 2).backward()
+            fit = F.binary_cross_entropy_with_logits(now + x @ change, targets, weights, reduction="sum")
+            (total := fit + STIFFNESS * change.square().sum() / 2).backward()
             return total.detach()
 
         solver.step(loss)
         with torch.no_grad():
-            self.weight += (change[:-1] / length).to(self.weight.device)
-            self.bias += float(change[-1])
+            step = change[:-1] / scale
+            self.weight += step.to(self.weight.device)
+            self.bias += float(change[-1] - step @ centre)

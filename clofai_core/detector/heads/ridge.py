@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from clofai_core.data.benchmark import FAKE
-from clofai_core.detector.heads.base import Head, Lesson
+from clofai_core.detector.heads.base import Background, Head, Lesson
 from clofai_core.heartbeat import beat
 
 RANK = 512
@@ -71,6 +71,9 @@ class Ridge(Head):
         if not len(self.naming_bias):
             return None
         return (self.standardised(features.to(self.weight.device)) @ self.naming_weight.T + self.naming_bias).cpu()
+
+    def background(self) -> Background:
+        return Background(self.centre, self.scale, self.sketch.float(), float(self.ridge), CONSTANT)
 
     def learn(self, lesson: Lesson) -> None:
         device = self.weight.device

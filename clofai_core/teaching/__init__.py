@@ -1,0 +1,1 @@
+"""Teaching a finished detector, proving what that changed, and taking it elsewhere."""
