@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from clofai_core.data.benchmark import CLASSES, FAKE, REAL, SPLITS, Benchmark
+from clofai_core.data.labels import some
 from clofai_core.data.likeness import near_copies, sketch
 
 DIFFERENT = 0.2  # total variation between the classes' distributions of a trait
@@ -114,16 +115,17 @@ def _duplicates(images: _Images) -> list[str]:
 
 def _near_duplicates(images: _Images) -> list[str]:
     identical = np.isin(images.keys[images.trained :], images.keys[: images.trained])
-    pairs: dict[tuple[tuple[int, int], ...], list[tuple[str, str]]] = defaultdict(list)
-    for tested, trained in sorted(near_copies(sketch(images.splits), images.trained).items()):
-        if not identical[tested - images.trained]:
-            (a, one), (b, other) = images.about(tested), images.about(trained)
-            pairs[a, b].append((one, other))
-    return [
-        f"{len(names):,} of {images.where(*a)} {'are near-duplicates' if names[1:] else 'is a near-duplicate'} "
-        f"of {images.where(*b)}: {_named(names)}."
-        for (a, b), names in sorted(pairs.items())
-    ]
+    found = near_copies(sketch(images.splits), images.trained)
+    pairs = [(images.about(a), images.about(b)) for a, b in sorted(found.items()) if not identical[a - images.trained]]
+    if not pairs:
+        return []
+    tasks = some(images.places[number][0] for ((number, _), _), _ in pairs)
+    are = (
+        "images are near-duplicates of training images"
+        if pairs[1:]
+        else "image is a near-duplicate of a training image"
+    )
+    return [f"{len(pairs):,} test {are}, in {tasks}: {_named([(a[1], b[1]) for a, b in pairs])}."]
 
 
 def _named(pairs: list[tuple[str, str]]) -> str:

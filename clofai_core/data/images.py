@@ -1,6 +1,7 @@
 """The one reader of image files, for datasets and for scoring: any format in, upright 8-bit sRGB out."""
 
 import io
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -13,7 +14,7 @@ import pi_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from clofai_core.data.files import ARCHIVE, TABLES, File, in_natural_order, list_files
-from clofai_core.data.mending import JPEG, PNG, mended
+from clofai_core.data.mending import JPEG, PNG, can_be_mended, ends_early, mended
 from clofai_core.errors import ClofaiError
 
 MAX_BYTES = 200 * 10**6
@@ -28,6 +29,7 @@ SUFFIXES = {  # of image files, including those that are not read, so that none 
 }
 NOT_IMAGES = {".txt", ".md", ".json", ".xml", ".yaml", ".yml", ".html", ".pdf", ".py", ".npy", ".mp4", ".xlsx", *TABLES}
 GRID = 16  # crops start on this grid, which keeps JPEG blocks and upsampling patterns in phase
+_REFUSALS = (OSError, SyntaxError, ValueError, RuntimeError, TypeError, struct.error)  # of Pillow's readers
 
 pi_heif.register_heif_opener()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is stricter
@@ -68,11 +70,11 @@ def decode(source: Path | File, least_side: int = 0) -> Image.Image:
     with _opened(source) as stream:
         try:
             image = _loaded(_within_limit(Image.open(stream, formats=FORMATS)), least_side)
-        except (OSError, SyntaxError, ValueError):
+        except _REFUSALS:
             if not (mend and (readings := _mended(stream))):
                 raise
             image, *others = (_loaded(reading, least_side) for reading in readings)
-            if any(other.tobytes() != image.tobytes() for other in others):
+            if any(ends_early(image, other) for other in others):
                 raise OSError("its pixels end early") from None
         stored = image.size
         # Pillow turns the pixels first and then rewrites the EXIF block, which is what fails if a tag is malformed.
@@ -88,7 +90,7 @@ def read_header(source: Path | File) -> Image.Image:
     with _opened(source) as stream:
         try:
             return _within_limit(Image.open(stream, formats=FORMATS))
-        except (OSError, SyntaxError, ValueError):
+        except _REFUSALS:
             if readings := _mended(stream):
                 return readings[0]
             raise
@@ -102,8 +104,8 @@ def _within_limit(image: Image.Image) -> Image.Image:
 
 def _mended(stream: IO[bytes]) -> list[Image.Image]:
     stream.seek(0)
-    start = stream.read(len(PNG))
-    return [*map(_within_limit, mended(start + stream.read()))] if start.startswith((JPEG, PNG)) else []
+    start = stream.read(12)
+    return [*map(_within_limit, mended(start + stream.read()))] if can_be_mended(start) else []
 
 
 def _loaded(image: Image.Image, least_side: int) -> Image.Image:

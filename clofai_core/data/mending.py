@@ -1,4 +1,4 @@
-"""Opens a JPEG or PNG that Pillow refuses for its metadata or its ending, by keeping only what makes the picture."""
+"""Opens an image that Pillow refuses for its metadata or its ending, by keeping only what makes the picture."""
 
 import io
 import re
@@ -6,11 +6,21 @@ import struct
 import zlib
 from contextlib import suppress
 
-from PIL import ExifTags, Image, PngImagePlugin
+from PIL import ExifTags, Image, ImageChops, PngImagePlugin
 
 JPEG, PNG = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # the others occur inside a scan's data
 _END = b"\xff\xd9"
+
+
+def can_be_mended(start: bytes) -> bool:
+    return start.startswith((JPEG, PNG)) or start[4:12] == b"ftypavif"
+
+
+def ends_early(one: Image.Image, other: Image.Image) -> bool:
+    """Whether two readings differ in more than a speck. Some cameras leave off the last bytes of the last block."""
+    left, top, right, bottom = ImageChops.difference(one, other).getbbox() or (0, 0, 0, 0)
+    return (right - left) * (bottom - top) > one.width * one.height / 1000
 
 
 def mended(content: bytes) -> list[Image.Image]:
@@ -19,6 +29,9 @@ def mended(content: bytes) -> list[Image.Image]:
     A JPEG decoder makes up whatever is missing before the end marker. So a JPEG that lacks the marker is given two
     different fillings: they show only if the picture itself was cut short.
     """
+    if not content.startswith((JPEG, PNG)):  # an AVIF states its rotation apart from its EXIF item, which can go
+        bare = re.sub(rb"(?s)(infe.{8})Exif", rb"\1none", content, count=1)
+        return [Image.open(io.BytesIO(bare), formats=["AVIF"])]
     if content.startswith(PNG):
         bare, exif = _bare_png(content)
         endings = [b""]

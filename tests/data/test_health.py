@@ -29,7 +29,7 @@ def test_duplicates_are_named_and_classes_that_differ_are_found(tmp_path):
         "1 identical image is in both task1's train reals and task2's test reals: "
         "task1/train/real/0.png and task2/test/real/copy.png.",
         "1 identical image is repeated in task1's test fakes: task1/test/fake/0.png and task1/test/fake/again.png.",
-        "1 of task2's test fakes is a near-duplicate of task1's train fakes: "
+        "1 test image is a near-duplicate of a training image, in task2: "
         "task2/test/fake/shared.jpg and task1/train/fake/4.png.",
     ]
     assert "size: reals are 100% 48×48, fakes 100% 32×32" in " ".join(found)

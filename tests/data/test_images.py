@@ -132,6 +132,13 @@ def test_a_malformed_exif_tag_changes_nothing(kind, odd):
     np.testing.assert_array_equal(read(encode(PIXELS, kind, exif=b"Exif\0\0by a tool")), plain)
 
 
+def test_an_avif_is_read_whatever_its_exif_holds():
+    content = encode(PIXELS, "AVIF", exif=turned_exif((305, 2, 2, b"a")))
+    spoiled = content.replace(b"II*\0", b"????").replace(b"MM\0*", b"????")
+    assert spoiled != content
+    np.testing.assert_array_equal(read(spoiled), read(content))
+
+
 def test_a_png_is_read_whatever_its_text_holds():
     info = PngImagePlugin.PngInfo()
     info.add_itxt("workflow", "node " * 250_000, zip=True)
