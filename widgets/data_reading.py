@@ -1,6 +1,7 @@
 """How a source was read: what was taken as task, split and class, what was left out, and the user's corrections."""
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -62,7 +63,7 @@ def _correct(given: Corrections, **changes: Any) -> None:
 def _ask_which_is_fake(survey: "Survey", given: Corrections) -> None:
     two = len(survey.unsettled) == 2
     st.subheader("Which are the fakes?" if two else "Which are the real photos?", anchor=False)
-    st.caption("The names of these labels do not say. Your answer is kept with every run on this data.")
+    st.caption("The names of these labels do not say. Your answer goes with this data to Train, and is stored with the run.")
     labels = list(survey.unsettled)[:MOST_LABELS_SHOWN]
     for start in range(0, len(labels), 2):
         for label, column in zip(labels[start : start + 2], st.columns(2, gap="medium"), strict=False):
@@ -71,6 +72,10 @@ def _ask_which_is_fake(survey: "Survey", given: Corrections) -> None:
             answer = {"fake": (label,), "real": ()} if two else {"real": (label,)}
             said = f"{text(label)} is {'fake' if two else 'real'}"
             column.button(said, key=f"label-{label}", on_click=_correct, args=[given], kwargs=answer)
+
+
+def _title(titles: dict[str, str], option: str) -> str:
+    return titles.get(option, option)
 
 
 def _corrections(survey: "Survey", given: Corrections) -> None:
@@ -89,7 +94,7 @@ def _corrections(survey: "Survey", given: Corrections) -> None:
             _correct(given, **{role: new, **stale})
 
         bound = state.bind(f"layout-{role}", value, changed, options[value])
-        column.selectbox(title, list(options), format_func=lambda name, it=options: it.get(name, name), **bound)
+        column.selectbox(title, list(options), format_func=partial(_title, options), **bound)
     values = list(dict.fromkeys([*survey.choices.get(given.label, ()), *survey.classes, *survey.unsettled]))
     for (kind, other), column in zip((("real", "fake"), ("fake", "real")), st.columns(2), strict=True):
 

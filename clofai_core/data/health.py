@@ -107,9 +107,9 @@ def _duplicates(images: _Images) -> list[str]:
             if not (shared and found[a] == found[b] and len(images.splits[a[0]].names)):
                 pairs[a, b].append((found[a][0], found[b][0]))
     findings = []
-    for (a, b), names in sorted(item for item in pairs.items() if item[1]):
+    for (a, b), twins in sorted(item for item in pairs.items() if item[1]):
         where = f"repeated in {images.where(*a)}" if a == b else f"in both {images.where(*a)} and {images.where(*b)}"
-        findings.append(f"{len(names):,} identical image{'s are' if names[1:] else ' is'} {where}: {_named(names)}.")
+        findings.append(f"{len(twins):,} identical image{'s are' if twins[1:] else ' is'} {where}: {_named(twins)}.")
     return findings
 
 

@@ -236,7 +236,7 @@ def _tasks(places: dict[Folder, Place], request: Request, listing: Listing) -> d
         _check_each_fake_has_a_task(groups, places)
         if at and not any(map(is_generator, groups.values())) and any(map(is_subject, groups.values())):
             listing.notes.append(f"{some(groups.values())} are taken as tasks. The layout task=none makes them one.")
-    tasks, levels = dict(groups), {steps[at][0] for steps in lead.values()} if at is not None else set()
+    tasks, levels = dict(groups), {steps[at][0] for steps in lead.values() if at is not None and len(steps) > at}
     members: dict[str, dict[Folder, Place]] = defaultdict(dict)
     for folder, group in groups.items():
         members[folded(group)][folder] = places[folder]

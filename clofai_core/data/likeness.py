@@ -21,7 +21,7 @@ def sketch(splits: Sequence[Split]) -> np.ndarray:
     frequency = np.arange(FREQUENCIES)
     cosines = (np.cos(np.pi * frequency[:, None] * (np.arange(side) + 0.5) / side) / side).astype(np.float32)
     weights = np.hypot(*np.meshgrid(frequency, frequency)).astype(np.float32)
-    grey = np.float32([0.299, 0.587, 0.114])
+    grey = np.array([0.299, 0.587, 0.114], np.float32)
     sketches = np.empty((sum(map(len, splits)), FREQUENCIES**2), np.int8)
     step, done = max(1, CHUNK_BYTES // (12 * side * side)), 0
     for split in splits:

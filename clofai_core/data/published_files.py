@@ -58,10 +58,10 @@ def are_downloaded_files(files: Sequence[File]) -> bool:
         known = [set(line.split()) for line in (folder / ORIGINALS).read_text(encoding="ascii").splitlines()]
     except OSError:
         return False
-    found = set()
+    found: set[str] = set()
     for file in files:
         if not any(len(digests) == len(files) and found <= digests for digests in known):
             return False
         with file.open() as stream:
-            found.add(hashlib.file_digest(stream, "sha256").hexdigest())  # type: ignore[arg-type]
+            found.add(hashlib.file_digest(stream, "sha256").hexdigest())  # type: ignore[call-overload]
     return found in known

@@ -10,13 +10,13 @@ from clofai_core.data import format_1
 from clofai_core.data.archives import members_of, unpacked_as
 from clofai_core.data.arranging import Request
 from clofai_core.data.corrections import FORMAT_1, Corrections, parse_layout
-from clofai_core.data.files import ARCHIVE, TABLES, UNPACK, UNREAD_ARCHIVE, File, in_natural_order, member_parts
+from clofai_core.data.files import ARCHIVE, UNPACK, UNREAD_ARCHIVE, File, in_natural_order, member_parts
 from clofai_core.data.images import SUFFIXES, decode, fit
 from clofai_core.data.labels import folded, some
 from clofai_core.data.layouts import ask_about_folders, by_file_names, read_layout
 from clofai_core.data.listing import Listing
 from clofai_core.data.parquet import image_column, read_columns, read_parquet
-from clofai_core.data.tables import read_tables, read_text_table
+from clofai_core.data.tables import is_table, read_tables, read_text_table
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Progress, silent
 
@@ -81,8 +81,8 @@ def _read(files: Sequence[File], request: Request, listing: Listing, progress: P
     except ClofaiError:
         folders = {file.parts[:n] for file in files for n in range(len(file.parts))} if packed else set()
         closed = [file for file in packed if unpacked_as(file) not in folders]
-        closed = _without_skipped(closed, request.corrections, [])
-        if not closed or (listing.unsettled and any(file.suffix in TABLES for file in files)):
+        closed = [*_without_skipped(closed, request.corrections, [])]
+        if not closed or (listing.unsettled and any(map(is_table, files))):
             raise
         vars(listing).update(vars(Listing()))
         if unread := [file.name for file in closed if not ARCHIVE.search(file.name)]:
@@ -94,6 +94,11 @@ def _read(files: Sequence[File], request: Request, listing: Listing, progress: P
         listing.skipped += [
             f"{it.name} is an archive in an archive, and is not opened." for it in members if _is_archive(it)
         ]
+    for typed in request.corrections.skip:
+        if not any(
+            folded("/".join(member_parts(typed))) in folded(said) for said in (*listing.skipped, *listing.notes)
+        ):
+            raise ClofaiError(f"layout skips {typed!r}, but {request.name} has no such folder, file or task.")
 
 
 def _is_archive(file: File) -> bool:
@@ -109,7 +114,7 @@ def _read_plain(files: Sequence[File], request: Request, listing: Listing) -> No
             "The zip does not say how its names are encoded, and they are not UTF-8, so they may be garbled. "
             "To keep them, unpack it on the computer that made it, and give the folder."
         )
-    tables = in_natural_order(file for file in files if file.suffix in TABLES)
+    tables = in_natural_order(filter(is_table, files))
     for typed in given.table:
         if not any(_is_named(file, typed) for file in tables):
             raise ClofaiError(f"layout names the table {typed!r}, but those here are {some(f.name for f in tables)}.")
@@ -135,6 +140,8 @@ def _read_plain(files: Sequence[File], request: Request, listing: Listing) -> No
         named.reading[-1] = "Class: the words in the files' names."
         return vars(listing).update(vars(named), skipped=listing.skipped + named.skipped, choices=listing.choices)
     refusal = ask_about_folders(files, request, listing)
+    if sheet := next((file for file in files if file.suffix in (".xlsx", ".xls", ".ods")), None):
+        raise ClofaiError(f"If the labels are in {sheet.name}, save it as CSV. {refusal}")
     if labels and not listing.unsettled:
         file, found = next(iter(labels.items()))
         raise ClofaiError(

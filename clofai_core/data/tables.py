@@ -14,7 +14,7 @@ from charset_normalizer import from_bytes
 from clofai_core.data.arranging import Request
 from clofai_core.data.columns import SPLIT_COLUMNS, Table, has_labels, read_rows
 from clofai_core.data.corrections import advice
-from clofai_core.data.files import File, check_limits, member_parts
+from clofai_core.data.files import TABLES, File, check_limits, member_parts
 from clofai_core.data.images import SUFFIXES, may_be_image
 from clofai_core.data.labels import class_in, folded, some, split_in, split_named
 from clofai_core.data.listing import Listing
@@ -23,6 +23,7 @@ from clofai_core.settings import match_name
 
 MAX_TABLE_BYTES = 200 * 10**6
 IMAGE_COLUMNS = ("image", "img", "file_name", "image_path", "file_path", "path", "file", "image_name", "image_id", "id")
+_LIST = re.compile(r"(train|val|test|valid|all)?_?(list|labels?)?\.txt", re.IGNORECASE)
 Columns = dict[str, list[str]]
 
 
@@ -74,10 +75,16 @@ def _stem(name: str) -> str:
     return stem.lstrip("0") if stem.isdecimal() else stem
 
 
+def is_table(file: File) -> bool:
+    """Of text files, only lists such as `train.txt` and `labels.txt` count: others are captions and notes."""
+    return file.suffix in TABLES or bool(file.suffix == ".txt" and _LIST.fullmatch(file.parts[-1]))
+
+
 def read_tables(tables: Mapping[File, Columns], files: Sequence[File], request: Request, listing: Listing) -> bool:
     """Fill in the listing from the tables that label these files. False if none does."""
     find, given = Finder(files), request.corrections
-    usable, used = [], {}
+    usable = []
+    used: dict[File, dict[str, str]] = {}  # with what a table said of each
     for file, columns in tables.items():
         if (name := _image_column(file, columns, find, given.image)) is None:
             if has_labels(columns) and any(match_name(known, columns) for known in IMAGE_COLUMNS):
@@ -106,8 +113,8 @@ def _image_column(file: File, columns: Columns, find: Finder, given: str) -> str
     for name in usual if given else dict.fromkeys([*usual, *columns]):
         cells = columns[name][:: max(1, len(columns[name]) // 50)]
         cells = [cell for cell in cells if name in usual or not cell.isdecimal()]
-        found = [cell for cell in cells if find(cell, file)]
-        hits[name] = any(not cell.isdecimal() for cell in found), len(set(found))
+        named = [cell for cell in cells if find(cell, file)]
+        hits[name] = any(not cell.isdecimal() for cell in named), len(set(named))
     if given and not usual and has_labels(columns):
         raise ClofaiError(f"layout names the column {given!r}, but those of {file.name} are {some(columns, 20)}.")
     best = max(hits, key=hits.__getitem__, default=None)
@@ -120,7 +127,8 @@ def _resolved(
     """The rows whose image is found, each image once."""
     others = {key: values for key, values in columns.items() if key != name}
     telling = {key: values for key, values in others.items() if has_labels([key])}
-    kept, images, known = [], [], {}
+    kept, images = [], []
+    known: dict[object, dict[str, str]] = {}  # so that rows which say the same share it
     for row, cell in enumerate(columns[name]):
         says = {folded(key): folded(values[row]) for key, values in telling.items()}
         if len(found := find(cell, file)) != 1:
@@ -179,7 +187,9 @@ def _delimited(text: str) -> Columns:
         widths = Counter(len(row) for row in islice(rows(delimiter), 50) if len(row) > 1)
         return max(widths.values(), default=0)
 
-    table = (row for row in ([*map(as_text, row)] for row in rows(max("\t;,|", key=regularity))) if any(row))
+    delimiter = max("\t;,|", key=regularity)
+    delimiter = delimiter if regularity(delimiter) else " "
+    table = (row for row in ([*map(as_text, row)] for row in rows(delimiter)) if any(row))
     top = list(islice(table, 20))
     full = [at for at, row in enumerate(top) if sum(map(bool, row)) > 1]  # a title or a comment has one cell
     if not full:

@@ -125,6 +125,7 @@ def test_what_cannot_be_known_is_corrected(tree, layout, tasks, fakes):
         ("1,2/0,1", "fake=1", "which folder level is the class"),
         ("0,1", "fake=2", "'2', which is not among the folders: 0, 1"),
         ("real,fake", "task=3", "at most 1 folders deep"),
+        ("real,fake", "skip=drafts", "no such folder"),
         ("real,fake", "fakes", "KEY=VALUE"),
         ("real,fake real/fake", "", "both real and fake"),
         ("train/real,fake real", "", "neither a train nor a test"),

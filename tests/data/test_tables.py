@@ -50,6 +50,11 @@ def test_however_a_table_is_saved(way):
     assert [(record.file.parts[1], ("real", "fake")[record.label]) for record in records] == ROWS
 
 
+def test_a_list_of_paths_and_labels():
+    listed = table("train.txt", text("", "{} {}", coded(0, 1)))
+    assert [record.label for record in read_listing([*IMAGES, listed], "set", "fake=1").records] == [0, 1] * 5
+
+
 def test_a_kaggle_competition():
     extra = [table("test.csv", "id\ntest_data/0.png"), table("sample_submission.csv", "id,label\ntest_data/0.png,0")]
     source = [*IMAGES, *files("test_data", 1), *extra, table("train.csv", text(rows=[*coded(0, 1), ("gone.png", 1)]))]
