@@ -63,7 +63,7 @@ def _correct(given: Corrections, **changes: Any) -> None:
 def _ask_which_is_fake(survey: "Survey", given: Corrections) -> None:
     two = len(survey.unsettled) == 2
     st.subheader("Which are the fakes?" if two else "Which are the real photos?", anchor=False)
-    st.caption("The names of these labels do not say. Your answer goes with this data to Train, and is stored with the run.")
+    st.caption("The names of these labels do not say. Your answer goes to Train, and is stored with the run.")
     labels = list(survey.unsettled)[:MOST_LABELS_SHOWN]
     for start in range(0, len(labels), 2):
         for label, column in zip(labels[start : start + 2], st.columns(2, gap="medium"), strict=False):

@@ -84,7 +84,7 @@ Settle = Callable[[Rows, list[str], list[str], list[str | None]], dict[str, int]
 
 def read_rows(tables: Sequence[Table], request: Request, listing: Listing, settle: Settle | None = None) -> None:
     """Fill in the listing. Its records come in the order of the rows."""
-    rows = Rows(tables)
+    rows, listing.choices = Rows(tables), {}
     for name in rows.names:
         listing.choices[name] = sorted(islice(filter(None, dict.fromkeys(rows.column(name))), MOST_TASKS), key=natural)
     class_column, values, classes = _classes(rows, request)

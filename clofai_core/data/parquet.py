@@ -168,9 +168,3 @@ def _usual_side(tables: Sequence[Table], format_1: bool) -> int:
         if width == height <= MAX_SIZE and (format_1 or (width >= 16 and count > sizes.total() / 2)):
             return width
     return 0
-
-
-def append_task(*arguments: Any, **options: Any) -> str:
-    from clofai_core.data import writing
-
-    return writing.append_task(*arguments, **options)
