@@ -19,7 +19,7 @@ from clofai_core.data.sources import load_benchmark
 from clofai_core.runs.store import find_run
 from clofai_core.strategies.registry import strategies
 
-ORDERS = ("5,4,3,2,1", "2,5,1,3,4", "3,1,5,4,2", "4,2,1,5,3", "5,1,3,2,4")
+ORDERS = ("5,4,3,2,1",)
 
 
 def measured(preset: str | None = None, seeds: int = 1, **settings: Any) -> Group:
@@ -65,7 +65,7 @@ def best(data: str, extra: str | None) -> None:
         rows = []
         with tempfile.TemporaryDirectory() as folder:
             longer = load_benchmark(append_sources(data, [extra], Path(folder, "longer")).path)
-            for seen in usual.runs:
+            for seen in usual.runs[:1]:
                 Path(folder, "run.zip").write_bytes(api.export(seen.run, "run"))
                 copy = api.import_run(Path(folder, "run.zip"))
                 rows.append(
@@ -77,14 +77,14 @@ def best(data: str, extra: str | None) -> None:
 
 def robustness(data: str, extra: str | None) -> None:
     groups = {
-        "best": measured("best", data=data),
-        "best, augmented": measured("best", data=data, augment=True),
+        "best": measured("best", 3, data=data),
         "B0 replay": measured(data=data, strategy="replay"),
         "B0 replay, augmented": measured(data=data, strategy="replay", augment=True),
         "B0 cumulative, augmented": measured(data=data, strategy="cumulative", augment=True),
     }
-    reports = [api.robustness(group.runs[0].run)["accuracy"] for group in groups.values()]
-    print_table(["Test images", *groups], [[n, *percents(np.mean(r[n]) for r in reports)] for n in reports[0]])
+    reports = [[api.robustness(seen.run)["accuracy"] for seen in group.runs] for group in groups.values()]
+    rows = [[name, *percents(np.mean([seed[name] for seed in seeds]) for seeds in reports)] for name in reports[0][0]]
+    print_table(["Test images", *groups], rows)
 
 
 SECTIONS = {"strategies": every_strategy, "best": best, "robustness": robustness}

@@ -12,7 +12,6 @@ from clofai_core.analysis.history import overview
 from clofai_core.data.benchmark import FAKE, REAL, Benchmark
 from clofai_core.data.distortions import distort
 from clofai_core.data.sources import load_benchmark
-from clofai_core.runs.config import load_data
 from clofai_core.runs.store import find_run
 
 COUNT = 500
@@ -29,6 +28,8 @@ def cases(own: Benchmark, others: list[Benchmark]) -> Iterator[tuple[str, str, n
     yield "Familiar reals", "real", reals
     yield "Familiar fakes", "fake", test_images(own, FAKE)
     yield "Familiar reals", "fake", reals
+    for verdict in ("fake", "real"):
+        yield "Fakes: JPEG 75", verdict, distort(test_images(own, FAKE), "JPEG 75", 0)
     for name in ("JPEG 95", "JPEG 75", "JPEG 50", "Rescaled to ¾ and back", "Blur, σ 0.7", "Noise, σ 4"):
         yield f"Reals: {name}", "fake", distort(reals, name, 0)
     photos = list(map(Image.fromarray, reals))
@@ -52,7 +53,7 @@ def main() -> None:
     given = parser.parse_args()
     columns: dict[str, dict[tuple[str, str], str]] = {}
     for run in map(find_run, given.runs):
-        own = load_data(run.config)
+        own = run.load_data()
         others = [load_benchmark(source, image_size=own.size) for source in given.other]
         column = columns[f"{run.config.model}, {run.config.strategy}, on {own.name}"] = {}
         column["Calibration error", ""] = f"{overview(run).history.metrics['calibration_error']:.3f}"
