@@ -11,19 +11,20 @@ from clofai_core.cli.terminal import json_option, percent, print_json, print_res
 from clofai_core.errors import ClofaiError
 from clofai_core.runs.config import SETTINGS
 from clofai_core.runs.presets import PRESETS
-from clofai_core.settings import match_name
+from clofai_core.settings import Setting, match_name
 from clofai_core.strategies.registry import refused_strategies, strategies
 
-OWN_OPTION = ("data", "strategy", "model", "tasks", "epochs", "batch_size", "learning_rate", "seed", "device")
+OWN_OPTION = ("data", "layout", "strategy", "model", "tasks", "epochs", "batch_size", "learning_rate", "seed", "device")
+
+
+def _help(setting: Setting) -> str:
+    return f"{setting.help} [{setting.default}]" if setting.default else setting.help
 
 
 def setting_options(command: Callable[..., Any]) -> Callable[..., Any]:
     options = [
         click.option("--preset", help=f"A named set of settings: {', '.join(PRESETS)}."),
-        *(
-            click.option(f"--{key.replace('_', '-')}", help=f"{SETTINGS[key].help} [{SETTINGS[key].default or 'all'}]")
-            for key in OWN_OPTION
-        ),
+        *(click.option(f"--{key.replace('_', '-')}", help=_help(SETTINGS[key])) for key in OWN_OPTION),
         click.option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Any setting; see clofai settings."),
     ]
     for option in reversed(options):

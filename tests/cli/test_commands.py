@@ -56,6 +56,7 @@ def test_sweep_lists_flat_configs(clofai, options):
         ("train --preset table7", "no preset"),
         ("train --preset demo --tasks 1,9", "no task '9'"),
         ("train --preset demo --model resnut", "no model 'resnut'"),
+        ("sweep --preset demo --layout nonsense", "nonsense"),
         ("train --colour red", "No such option"),
         ("resume nothing", "no run 'nothing'"),
         ("score nothing a.png --json", "no run 'nothing'"),
