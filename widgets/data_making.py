@@ -94,9 +94,8 @@ def append_form(target: str, target_name: str, target_layout: str) -> None:
 
     of = target, source, name, layout
     if done := work.button("Append", "append", append, of=of, shared=True, type="primary", disabled=not source):
-        state.choose(dict.fromkeys(("view", "add", "add_path", "add_layout", "longer")))
         sentence = f"Added {', '.join(done.added)}. {done.path.name} holds {', '.join(done.tasks)}."
-        _select(done.path, sentence, done.skipped)
+        _select(done.path, sentence, done.skipped, ["view", "add", "add_path", "add_layout", "longer"])
 
 
 def build_form() -> None:
@@ -129,9 +128,8 @@ def build_form() -> None:
     if done := work.watch("build", _show_samples, stopped=stopped):
         out, built = done
         work.forget("build")
-        state.choose(view=None)
         added = ", ".join(f"{task.name} ({task.generator})" for task in built.tasks)
-        _select(out, f"Added {added}. {out.name} holds {', '.join(built.holds)}.", built.skipped)
+        _select(out, f"Added {added}. {out.name} holds {', '.join(built.holds)}.", built.skipped, ["view"])
 
 
 def _generators() -> list[str]:
@@ -153,9 +151,9 @@ def _free_name(target: str) -> str:
     return next(name for n in range(1, len(taken) + 2) if (name := stem + f"-{n}" * (n > 1)) not in taken)
 
 
-def _select(source: Path | str, outcome: str, skipped: Sequence[str] = ()) -> None:
+def _select(source: Path | str, outcome: str, skipped: Sequence[str] = (), resets: Sequence[str] = ()) -> None:
     st.session_state["data-outcome"] = str(source), outcome, skipped
-    _changed({"data": source, "layout": None, "task": None})
+    _changed(dict.fromkeys(["layout", "task", *resets]) | {"data": source})
 
 
 def _changed(choices: Mapping[str, object]) -> NoReturn:

@@ -74,12 +74,9 @@ class ImageSet:
         listing.records = chain(_apart_from(listing.records, entries), *starmap(read_rows, stored))
         listing.count += sum(count_rows(file) for file, _, _ in stored)
         listing.size, listing.fit = self.manifest.size, self.manifest.fit
-        listing.reading += [f"Built or appended here, and listed in {MANIFEST}: {some(e.name for e in entries)}."]
-        listing.notes += [
-            f"{entry.name} has no test split, so a seeded fifth of each class is held out as one."
-            for entry in entries
-            if len(entry.files) == 1
-        ]
+        listing.reading.append(f"Tasks that were built or appended here are in the order of {MANIFEST}.")
+        if unsplit := some(entry.name for entry in entries if len(entry.files) == 1):
+            listing.notes.append(f"There is no test split for {unsplit}, so a seeded fifth of each class is held out.")
         return listing
 
     def survey(self, progress: Progress = silent) -> Survey:
