@@ -96,7 +96,10 @@ def data(work: Path, tab: Tab, images: int, tasks: int) -> Timings:
     tab.visit("Data", "Upload a zip")
     tab.choose("Data", "A folder or zip")
     health = tab.page.get_by_text("Health", exact=True).click
-    yield "Import and check: page", tab.enter("Path", folder, "has no test split") + tab.until(health, "No image is in")
+    yield (
+        "Import and check: page",
+        tab.enter("Path", folder, "has no test split") + tab.until(health, "were not looked for"),
+    )
 
     api.train("demo", tasks="1", epochs=1)  # Python is timed with its libraries loaded
     yield "Train the demo's recipe: Python", timed(api.train, "demo", data=folder)
@@ -126,7 +129,7 @@ def data(work: Path, tab: Tab, images: int, tasks: int) -> Timings:
     yield "Score all the files: Python", timed(api.score, run, folder)
     yield "Score all the files: command", command("score", run.id, folder, "--json")
     archive = Path(shutil.make_archive(str(folder), "zip", folder))
-    tab.visit("Score", "Upload images on the left")
+    tab.visit("Score", "Drop in a photo")
     yield "Score all the files: page", tab.upload(archive, "Click a heading")
     yield "Append them to the demo: command", command("data", "append", "demo", folder, "--out", work / "longer")
     yield "Train best: Python", timed(api.train, "best", data=folder)
@@ -137,7 +140,7 @@ def store(work: Path, tab: Tab, runs: int, events: int) -> Timings:
     yield "List the runs: Python", timed(api.runs)
     yield "List the runs: command", command("runs")
     signs = {"Compare": "Tick runs", "Tour": "A small network", "Trade-off": "Right learns", "Paper": "Published"}
-    signs |= {"Why EWC fails": "CPU, 2 threads", "Data": "task5", "Score": "Beside other runs", "Train": "Robustness"}
+    signs |= {"Why EWC fails": "CPU, 2 threads", "Data": "task5", "Score": "Drop in a photo", "Train": "Robustness"}
     yield "Open Compare, first of all pages", tab.visit("Compare", signs.pop("Compare"))
     yield "The slowest first visit after that", max(tab.visit(*page) for page in signs.items())
     yield "The slowest second visit", max(tab.visit(*page) for page in {"Compare": "Tick runs", **signs}.items())
@@ -167,13 +170,13 @@ def moments(work: Path, tab: Tab) -> Timings:
     files = [work / f"image-{number}.png" for number in range(3)]
     for file, pixels in zip(files, load_benchmark("demo").tasks[0].test.images, strict=False):
         file.write_bytes(encode(pixels))
-    tab.visit("Score", "Upload images on the left")
+    tab.visit("Score", "Drop in a photo")
     for file, state in zip(files, ("the first", "a later one", "while B0 trains"), strict=True):
         if file == files[-1]:
             api.submit(data="demo", epochs=1000)
             time.sleep(3)
         yield f"Page: an upload to its verdict, {state}", tab.upload(file, "Probability that it is fake")
-        tab.press(f"Remove {file.name}", "Upload images on the left")
+        tab.press(f"Remove {file.name}", "Drop in a photo")
     api.delete("latest")
 
     (work / "large.jpg").write_bytes(photo(8660, 5774))

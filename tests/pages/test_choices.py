@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import socket
 import threading
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from clofai_core.data.sources import locate
 from clofai_core.runs.config import make_config
 from clofai_core.runs.recorded import recorded_runs
 from clofai_core.runs.store import create_run, find_run, list_runs
+from tests.waiting import until
 
 
 @pytest.mark.parametrize(
@@ -172,6 +174,17 @@ def test_paper_finds_its_runs_by_the_datas_content(tab, home, tmp_path):
     assert "this is a reproduction" in paper.said("success")
     paper.set("Path", str(tmp_path / "nowhere"))
     assert "no dataset" in paper.said("error")
+
+
+def test_a_download_that_hangs_is_stopped_and_leaves_the_data_as_it_was(tab, monkeypatch):
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    with socket.create_server(("127.0.0.1", 0)) as unanswered:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{unanswered.getsockname()[1]}")
+        train = tab("train")
+        train.click("Download the paper's dataset")
+        train.click("Stop")
+        until(lambda: train.draw() or "Stopped." in train.said("info"), 20)
+    assert train.widget("Data").value == "demo"
 
 
 def test_work_ends_at_its_next_report_once_it_is_stopped():
