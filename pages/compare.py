@@ -51,6 +51,8 @@ def import_form() -> None:
             return
         if imported := work.button("Import", "import", lambda _: api.import_run(file), of=file.file_id):
             st.session_state.update({"import-form": uuid4().hex, "imported": imported})
+            if "lineage" in api.result(imported):  # a taught detector, which is no run
+                st.switch_page("pages/teach.py", query_params={"run": imported, "view": "versions"})
             state.choose(runs=imported, filter=None)
             st.rerun()
 

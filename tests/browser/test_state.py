@@ -137,6 +137,6 @@ def test_a_tab_left_idle_works_after_its_server_restarts(browser, run):
                 click(page, "Matrix as CSV")
             assert download.value.path().read_bytes() == api.export(run, "csv")
             choose(page, "Important to", "task2")
-            assert "important_to=task2" in page.url
+            page.wait_for_url(lambda url: "important_to=task2" in url)
             click(page, "Resume")
             until(lambda: run.state().status != "stopped")
