@@ -14,6 +14,7 @@ st.navigation(
         st.Page("pages/data.py", title="Data"),
         st.Page("pages/score.py", title="Score"),
         st.Page("pages/teach.py", title="Teach"),
+        st.Page("pages/evaluate.py", title="Evaluate"),
     ],
     position="top",
 ).run()

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import click
 
-from clofai_core.cli import data, results, scoring, teaching, training
+from clofai_core.cli import data, evaluation, results, scoring, teaching, training
 from clofai_core.cli.dashboard import open_dashboard
 from clofai_core.errors import ClofaiError
 
@@ -25,7 +25,14 @@ def clofai(context: click.Context, host: str, port: int | None, no_browser: bool
         open_dashboard(host, port, browser=not no_browser)
 
 
-for command in (*training.COMMANDS, *results.COMMANDS, *scoring.COMMANDS, *teaching.COMMANDS, data.data):
+for command in (
+    *training.COMMANDS,
+    *results.COMMANDS,
+    *scoring.COMMANDS,
+    *evaluation.COMMANDS,
+    *teaching.COMMANDS,
+    data.data,
+):
     clofai.add_command(command)
 
 
