@@ -1,0 +1,1 @@
+"""Rebuilds the ready detector and its model card. See `__main__`."""
