@@ -143,6 +143,6 @@ def _check_usable(run: Run) -> None:
         raise ClofaiError(state.message)
     from clofai_core.training.checkpoints import load_detector, load_stage
 
-    network = load_detector(run).network
+    network = load_detector(run, download=False).network
     for stage in range(len(run.stages())):
         load_stage(network, run, stage)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from clofai_core.detector.backbones.base import Backbone
+from clofai_core.detector.backbones.base import Backbone, Blank
 from clofai_core.detector.catalogue import MODELS, TIMM, Design
 from clofai_core.detector.heads.base import Head
 from clofai_core.detector.heads.discriminants import Discriminants
@@ -10,6 +10,7 @@ from clofai_core.detector.heads.linear import Linear
 from clofai_core.detector.heads.ridge import Ridge
 from clofai_core.detector.heads.taught import Taught
 from clofai_core.detector.network import Network
+from clofai_core.devices import default_modes
 from clofai_core.errors import ClofaiError
 
 TAUGHT = "taught "  # before the name of a head that has had lessons since it was trained
@@ -54,9 +55,12 @@ def build_backbone(name: str, size: int, *, pretrained: bool) -> Backbone:
     return TimmModel(name.removeprefix(TIMM), pretrained, size)
 
 
-def check_model(name: str) -> None:
-    """Refuse a name that timm does not know. Nothing is downloaded."""
+def check_model(name: str, size: int = 0, *, pretrained: bool = False) -> None:
+    """Refuse a timm model that is unknown, lacks weights or cannot take images of `size`. Nothing is downloaded."""
     if name not in MODELS:
         from clofai_core.detector.backbones.timm_model import recipe_of
 
-        recipe_of(name.removeprefix(TIMM))
+        recipe_of(name.removeprefix(TIMM), pretrained=pretrained)
+        if size:
+            with default_modes(), Blank():
+                build_backbone(name, size, pretrained=False)

@@ -115,8 +115,8 @@ class Detector(nn.Module):
 
     @classmethod
     @default_modes()
-    def load(cls, path: Path) -> Self:
-        """On the CPU, in eval mode. It draws no random numbers."""
+    def load(cls, path: Path, *, download: bool = True) -> Self:
+        """On the CPU, in eval mode. It draws no random numbers. Without `download` it serves only to check the file."""
         try:
             with safe_open(path, "pt") as file:
                 record = msgspec.json.decode((file.metadata() or {})["detector"], type=Record)
@@ -124,15 +124,23 @@ class Detector(nn.Module):
             raise ClofaiError(f"{path.name} is not a detector that this version reads ({error}).") from error
         except (SafetensorError, FileNotFoundError, KeyError, msgspec.DecodeError, RecursionError) as error:
             raise damaged(path) from error
-        return cls.restored(record, read_tensors(path), path)
+        return cls.restored(record, read_tensors(path), path, download=download)
 
     @classmethod
     @default_modes()
-    def restored(cls, record: Record, tensors: dict[str, Tensor], path: Path, absent: tuple[str, ...] = ()) -> Self:
+    def restored(
+        cls,
+        record: Record,
+        tensors: dict[str, Tensor],
+        path: Path,
+        *,
+        absent: tuple[str, ...] = (),
+        download: bool = True,
+    ) -> Self:
         """From the tensors of a file at `path`. Those whose names begin as one in `absent` does may be missing."""
         with Blank():
             has_backbone = any(name.startswith("network.features.") for name in tensors)
-            detector = cls(record, build_network(record.design, pretrained=not has_backbone))
+            detector = cls(record, build_network(record.design, pretrained=download and not has_backbone))
         optional = {name for name in detector.state_dict() if name.startswith(absent)}
         optional |= set() if has_backbone else {f"network.{name}" for name in detector.network.downloaded}
         load_tensors(detector, tensors, path, optional)

@@ -20,13 +20,14 @@ def save_checkpoint(run: Run, detector: Detector, learner: TaskLearner) -> None:
     write_tensors(run.resume_state(learner.stage), learner.state())
 
 
-def load_detector(run: Run) -> Detector:
-    """The detector after a run's last finished task."""
+def load_detector(run: Run, *, download: bool = True) -> Detector:
+    """The detector after a run's last finished task. `download` is as for `Detector.load`."""
     _ = run.config  # a run in a newer format is refused as such
     while stages := len(run.stages()):
         try:
-            stored = run.detector(stages - 1)
-            return Detector.load(stored) if stored.exists() else format_1.load_detector(run, stages - 1)
+            if (stored := run.detector(stages - 1)).exists() or not run.familiarity(stages - 1).exists():
+                return Detector.load(stored, download=download)
+            return format_1.load_detector(run, stages - 1)
         except ClofaiError:
             if len(run.stages()) == stages:  # otherwise a live run has just replaced the file
                 raise

@@ -3,6 +3,7 @@ import timm
 import torch
 from PIL import Image
 
+from clofai_core import api
 from clofai_core.detector.backbones.timm_model import TimmModel
 from clofai_core.detector.building import build_network
 from clofai_core.detector.catalogue import Design
@@ -22,3 +23,9 @@ def test_images_are_prepared_as_timm_prepares_them(name, size):
 def test_an_unknown_name_is_refused(name):
     with pytest.raises(ClofaiError, match="There is no model"):
         TimmModel(name, True, 32)
+
+
+def test_a_model_that_cannot_take_the_datas_size_is_refused_before_a_run_is_stored(quick):
+    with pytest.raises(ClofaiError, match="cannot take 32×32 images"):
+        api.train(**quick | {"model": "inception_v3", "pretrained": False})
+    assert not api.runs()

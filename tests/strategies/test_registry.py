@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from clofai_core import api
 from clofai_core.errors import ClofaiError
 from clofai_core.runs.config import make_config
 from clofai_core.strategies.loading import strategy_class
@@ -45,3 +46,10 @@ def test_a_fault_is_named_and_leaves_the_others_working(folder, old, new, cause)
 def test_a_built_in_name_is_not_taken_over_silently(folder):
     (folder / "ewc.py").write_text(EXAMPLE, encoding="utf-8")
     assert "built-in" in refused_strategies()["ewc"] and strategy_class("ewc").__name__ == "EWC"
+
+
+def test_a_file_that_fails_on_import_is_refused_by_line_before_a_run_is_stored(folder, quick):
+    (folder / "mine.py").write_text(EXAMPLE.replace("\n\nfrom", "\nimport nothing_here\nfrom", 1), encoding="utf-8")
+    with pytest.raises(ClofaiError, match=r"mine\.py, line 2, .* 'nothing_here'"):
+        api.train(**quick, strategy="mine")
+    assert not api.runs()

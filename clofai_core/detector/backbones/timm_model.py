@@ -15,10 +15,12 @@ from clofai_core.detector.catalogue import MODELS
 from clofai_core.errors import ClofaiError
 
 
-def recipe_of(name: str) -> Any:
+def recipe_of(name: str, *, pretrained: bool) -> Any:
     """timm's record of a model's weights and preprocessing."""
     with suppress(RuntimeError):  # a known model with an unknown tag
         if timm.is_model(name) and (recipe := timm.get_pretrained_cfg(name)):
+            if pretrained and not recipe.hf_hub_id:
+                raise ClofaiError(f"timm has no pretrained weights for {name!r}; set pretrained=false.")
             return recipe
     raise ClofaiError(f"There is no model {name!r}; choose {', '.join(MODELS)} or one of timm.list_pretrained().")
 
@@ -29,9 +31,7 @@ class TimmModel(Backbone):
     layers: Any
 
     def __init__(self, name: str, pretrained: bool, size: int) -> None:
-        recipe = recipe_of(name)
-        if pretrained and not recipe.hf_hub_id:
-            raise ClofaiError(f"timm has no pretrained weights for {name!r}; set pretrained=false.")
+        recipe = recipe_of(name, pretrained=pretrained)
         overlay = {"file": str(_weights_of(recipe)), "custom_load": False} if pretrained else None
         backbone = timm.create_model(name, pretrained, pretrained_cfg_overlay=overlay, num_classes=0).eval()
         self.input_size = recipe.input_size[1:] if recipe.fixed_input_size else (size, size)
