@@ -45,21 +45,25 @@ class Batch:
         order = sorted(range(len(first)), key=lambda f: (self.pictures[first[f]].label, self.pictures[first[f]].key))
         return (np.argsort(order) % FOLDS)[family]
 
-    def answers(self, detector: Detector, chosen: np.ndarray, *, degraded: bool = False) -> Answers:
-        """On the pictures where `chosen` is true, or on their degraded copies."""
-        lesson = self.lesson
-        rows = torch.from_numpy(chosen)[lesson.image] & (lesson.degraded == degraded)
+    def answers(self, detector: Detector, chosen: np.ndarray) -> Answers:
+        """On the pictures where `chosen` is true, without their copies."""
+        pixels, lesson = self.part(chosen)
+        rows, sides = ~lesson.degraded, [self.pictures[index].views.side for index in np.flatnonzero(chosen)]
         tiles = lesson.image[rows].unique(return_counts=True)[1].tolist()
-        sides = [self.pictures[index].views.side for index in np.flatnonzero(chosen)]
-        return answers_of(Predictions(detector, self.pixels[rows], lesson.features[rows], tiles, sides))
+        return answers_of(Predictions(detector, pixels[rows], lesson.features[rows], tiles, sides))
+
+    def part(self, chosen: np.ndarray) -> tuple[Tensor, Lesson]:
+        """The pixels and the lesson of the pictures where `chosen` is true."""
+        whole, rows = self.lesson, torch.from_numpy(chosen)[self.lesson.image]
+        columns = whole.features, whole.labels, whole.image, whole.degraded
+        features, labels, image, degraded = (column[rows] for column in columns)
+        return self.pixels[rows], Lesson(features, labels, image, degraded)
 
     def taught(self, parent: Detector, name: str, anchors: Lesson, chosen: np.ndarray) -> Detector:
         """A new detector that has learned the pictures where `chosen` is true."""
-        whole, rows = self.lesson, torch.from_numpy(chosen)[self.lesson.image]
-        lesson = Lesson(whole.features[rows], whole.labels[rows], whole.image[rows], whole.degraded[rows])
-        detector = teachable(parent)
+        detector, (pixels, lesson) = teachable(parent), self.part(chosen)
         try:
-            detector.learn(name, self.pixels[rows], replace(lesson, anchors=anchors), self._sides(parent))
+            detector.learn(name, pixels, replace(lesson, anchors=anchors), self._sides(parent))
         except torch.linalg.LinAlgError as error:
             raise ClofaiError("This detector's statistics are damaged, so it cannot be taught.") from error
         return detector

@@ -48,7 +48,7 @@ def test_membership_is_ridge_regression_against_the_background():
     lesson = Lesson(features, torch.tensor([1, 1, 1, 1, 0, 0]), torch.tensor([0, 0, 1, 2, 3, 4]), torch.zeros(6))
     background = Background(centre, scale, plain.standardised(earlier), 0.3, 0.25)
     direction, offset = membership(lesson, lesson.labels == 1, background)
-    rows, weights = plain.standardised(torch.cat([earlier, features])), [1] * 30 + [0.5, 0.5, 1, 1, 1, 1]
+    rows, weights = plain.standardised(torch.cat([earlier, features])), [1] * 30 + [1.2, 1.2, 2.4, 2.4, 2.4, 2.4]
     expected = Ridge(0.3, fit_intercept=False).fit(rows, [0] * 30 + lesson.labels.tolist(), weights)
     np.testing.assert_allclose(asked @ direction + offset, expected.predict(plain.standardised(asked)), atol=1e-4)
 

@@ -14,6 +14,7 @@ from clofai_core.detector.heads.base import Background, Head, Lesson
 from clofai_core.errors import ClofaiError
 from clofai_core.heartbeat import beat
 
+WEIGHT = 8  # of a lesson's image, as a multiple of the ridge, so that a stiffer head is taught as readily
 OPENS, RAMP = 0.2, 0.25  # the least score at which a gate begins to open, and how much further it is fully open
 SHUT = 0.99  # the share of the other class's anchors for which it stays shut
 MARGIN = 6  # the logit to which an open gate carries the lesson's worst image
@@ -69,7 +70,7 @@ def membership(lesson: Lesson, own: Tensor, background: Background) -> tuple[Ten
     """The weights and bias of a score that is about 1 on the lesson's rows `own`, and 0 on its others and before it."""
     beat()
     _, image, copies = lesson.image.unique(return_inverse=True, return_counts=True)
-    root = (lesson.weight / copies[image]).sqrt()  # an image counts once, however many copies it has
+    root = (WEIGHT * background.ridge * lesson.weight / copies[image]).sqrt()  # copies share their image's weight
     rows = torch.cat([background.rows, root[:, None] * background.standardised(lesson.features)])
     targets = torch.cat([torch.zeros(len(background.rows)), root * own]).double()
     gram = (rows @ rows.T).double() + background.ridge * torch.eye(len(rows))
