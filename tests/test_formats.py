@@ -84,3 +84,20 @@ def test_a_released_run_lists_scores_exports_and_goes_on(released, name):
     if name in ("best", "frozen-timm"):  # a network's training differs from one processor to the next
         assert resumed["accuracy"][2] == pytest.approx(answers["resumed"][2], abs=1 / 8)  # one test image
     assert len(resumed["accuracy"]) == 3 and api.score(released, np.load(FIXTURES / "images.npy")[0])[0].verdict
+
+
+@pytest.mark.filterwarnings("ignore::clofai_core.errors.ClofaiWarning")
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_released_run_is_taught_with_its_data_or_without(released, name):
+    fakes = load_benchmark(FIXTURES / "benchmark").tasks[2].train
+    fakes = fakes.images[fakes.labels == 1]
+    taught = api.teach(released, fakes)
+    assert len(taught["earlier"]) == 4 and "read again from the run's data" in taught["earlier_basis"]
+    before, after = ([score.p_fake for score in api.score(run, fakes)] for run in (released, taught["run"]))
+    assert np.mean(after) >= np.mean(before)
+
+    alone = api.import_run(io.BytesIO(api.export(released, "detector")))
+    assert_scores_as_released(alone, ANSWERS[name])
+    if name == "replay":
+        blind = api.teach(alone, fakes)
+        assert not blind["earlier"] and "no figures for earlier sources" in blind["warnings"][0]
