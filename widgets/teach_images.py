@@ -10,6 +10,7 @@ from clofai_core.errors import ClofaiError
 from clofai_core.settings import parse_path
 from widgets import state
 from widgets.frame import counted
+from widgets.teach_inbox import Marked
 
 if TYPE_CHECKING:
     from clofai_core.scoring.inputs import Item, Scorable
@@ -48,6 +49,15 @@ def image_box(label: str, name: str, marked: list["Item"] | None = None) -> Give
         st.button(clear, key=f"{name}-clear", icon=":material/close:", on_click=empty_box, args=[name])
     path = state.typed(f"{label}: or a folder on this computer", name, placeholder="~/Pictures/new")
     return Given(uploads, path, marked or [])
+
+
+def fakes_and_reals(prefix: str = "", marked: Marked | None = None) -> tuple[Given, Given]:
+    """Two boxes side by side, named `prefix` and then fakes or reals."""
+    sent, (left, right) = marked or {}, st.columns(2, gap="medium")
+    with left:
+        fakes = image_box("Fakes", f"{prefix}fakes", sent.get("fake"))
+    with right:
+        return fakes, image_box("Reals", f"{prefix}reals", sent.get("real"))
 
 
 def empty_box(name: str) -> None:

@@ -9,7 +9,7 @@ from clofai_core import api
 from clofai_core.progress import Progress
 from widgets import state, teach_proof, work
 from widgets.frame import counted, text
-from widgets.teach_images import empty_box, image_box
+from widgets.teach_images import empty_box, fakes_and_reals, image_box
 from widgets.teach_inbox import forget_marked, marked
 
 if TYPE_CHECKING:
@@ -22,11 +22,7 @@ def lesson(detector: str) -> None:
         "see what that fixes and what it costs before anything is kept. The detector itself is never changed."
     )
     sent, pin = marked(), False
-    left, right = st.columns(2, gap="medium")
-    with left:
-        fakes = image_box("Fakes", "fakes", sent["fake"])
-    with right:
-        reals = image_box("Reals", "reals", sent["real"])
+    fakes, reals = fakes_and_reals(marked=sent)
     if counts := [counted(len(items), label) for label, items in sent.items() if items]:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.info(f"{' and '.join(counts)} that you marked on Score will be taught too.")

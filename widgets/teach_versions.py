@@ -8,7 +8,7 @@ from clofai_core.analysis.lineage import family_tree
 from clofai_core.progress import Progress
 from widgets import state, teach_proof, work
 from widgets.frame import counted, text
-from widgets.teach_images import empty_box, image_box
+from widgets.teach_images import empty_box, fakes_and_reals
 
 FORMATS = {
     "detector": "Imports into CLOFAI Lab elsewhere, scores the same there, and can be taught further.",
@@ -56,11 +56,7 @@ def pins(detector: str) -> None:
         "Pin images that must stay right, such as past complaints. Every new version is rechecked on them before it "
         "is kept. They are not taught. Copies stay on this computer, and are never exported."
     )
-    left, right = st.columns(2, gap="medium")
-    with left:
-        fakes = image_box("Fakes", "pin-fakes")
-    with right:
-        reals = image_box("Reals", "pin-reals")
+    fakes, reals = fakes_and_reals("pin-")
 
     def add(progress: Progress) -> str:
         result = api.pin(fakes.images(), reals.images(), progress=progress)

@@ -31,8 +31,8 @@ def family_tree(versions: Sequence[Mapping[str, Any]]) -> list[Branch]:
     tree, waiting = [], [(root, 0) for root in reversed(children[""])]
     while waiting:
         own, depth = waiting.pop()
-        if version := here.get(own):
-            tree.append(Branch(own, depth, version["name"], version.get("error", version["summary"])))
+        if known := here.get(own):
+            tree.append(Branch(own, depth, known["name"], known.get("error", known["summary"])))
         else:
             tree.append(Branch(own, depth, summary="Ships with CLOFAI Lab" if own == READY.id else "Trained in a run"))
         waiting += [(child, depth + 1) for child in reversed(children[own])]

@@ -55,8 +55,7 @@ def draft_lesson(
 ) -> "Draft":
     """As `teach`, but nothing is stored until `keep()` is called on the result, whose `proof` can be read first."""
     model = find_model(run)
-    with reporting(progress, "Teaching") as report:
-        report("Loading the detector", 0)
+    with reporting(progress, "Teaching"):
         from clofai_core.teaching import lesson
 
         return lesson.draft_lesson(model, fakes, reals, name)
@@ -87,8 +86,7 @@ def draft_threshold(
 ) -> "Draft":
     """As `set_threshold`, with nothing stored until `keep()`."""
     model, share = find_model(run), _share(accuse)
-    with reporting(progress, "Setting the threshold") as report:
-        report("Loading the detector", 0)
+    with reporting(progress, "Setting the threshold"):
         from clofai_core.teaching import threshold
 
         return threshold.draft_threshold(model, reals, share, fakes, name)

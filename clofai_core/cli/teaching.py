@@ -62,8 +62,12 @@ def threshold(
 
 def _conclude(make: Callable[[Progress], "Draft"], dry_run: bool, as_json: bool) -> None:
     """The proof is printed before anything is kept."""
-    with working() as progress:
-        draft = make(progress)
+    try:
+        with working() as progress:
+            draft = make(progress)
+    except KeyboardInterrupt:
+        click.echo("Stopped; nothing was kept.", err=True)
+        raise click.exceptions.Exit(130) from None
     proof = draft.proof
     if not as_json:
         for table in proof.tables():

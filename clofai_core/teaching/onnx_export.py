@@ -57,6 +57,7 @@ def write_onnx(model: Model, stream: IO[bytes]) -> None:
     about = {"size": design.size, "fit": design.fit, **limits, "model_card": card}
     program.model.metadata_props.update({key: str(value) for key, value in about.items()})
     program.model.doc_string = card
-    if sum(value.const_value.nbytes for value in program.model.graph.initializers.values()) > MAX_BYTES:
+    weights = (value.const_value for value in program.model.graph.initializers.values())
+    if sum(tensor.nbytes for tensor in weights if tensor is not None) > MAX_BYTES:
         raise ClofaiError(f"{design.model} is past the limit of 2 GB for one ONNX file.")
     stream.write(program.model_proto.SerializeToString())

@@ -38,5 +38,5 @@ class Linear(nn.Linear, Head):
         solver.step(loss)
         with torch.no_grad():
             step = change[:-1] / scale
-            self.weight += step.to(self.weight.device)
-            self.bias += float(change[-1] - step @ centre)
+            self.weight.add_(step.to(self.weight.device))
+            self.bias.add_(float(change[-1] - step @ centre))
