@@ -1,5 +1,7 @@
 """Looking after versions: their lineage, the default, the pinned images, and export and import."""
 
+from functools import partial
+
 import streamlit as st
 
 from clofai_core import api
@@ -7,6 +9,7 @@ from clofai_core.analysis.export import DETECTOR_FORMATS
 from clofai_core.analysis.lineage import family_tree
 from clofai_core.progress import Progress
 from widgets import state, teach_proof, work
+from widgets.downloads import download
 from widgets.frame import counted, text
 from widgets.teach_images import empty_box, fakes_and_reals
 
@@ -83,17 +86,13 @@ def exchange(detector: str) -> None:
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader("Export", anchor=False)
-        titles = {kind: form.title for kind, form in DETECTOR_FORMATS.items()}
-        kind = state.select("Format", "format", titles, widget=st.radio, captions=[FORMATS[kind] for kind in titles])
-        of = api.detector_stamp(detector), kind
-        made_of, content = session.get("exported", (None, b""))
-        if made_of == of:
-            name = detector + DETECTOR_FORMATS[kind].suffix
-            label = f"Download {text(name)} ({len(content) / 1e6:,.1f} MB)"
-            st.download_button(label, lambda: content, name, on_click="ignore", icon=":material/download:")
-        elif made := work.button("Make the file", "export", lambda _: (of, api.export(detector, kind)), of=of):
-            session["exported"] = made
-            st.rerun()
+        for kind, form in DETECTOR_FORMATS.items():
+            with st.container(horizontal=True, vertical_alignment="center"):
+                make = partial(api.export, detector, kind)
+                error = download(form.title, detector + form.suffix, make, width=140)
+                st.caption(FORMATS[kind])
+            if error:
+                st.error(text(error), icon=":material/error:")
     with right:
         st.subheader("Import", anchor=False)
         key = f"import-box-{session.get('import-boxes', 0)}"

@@ -27,9 +27,8 @@ def test_uploads_are_taught_and_the_version_is_downloaded_and_imported(page, run
     expect(page.get_by_text("what was measured when it was made")).to_be_visible()
 
     page.get_by_text("Export and import").click()
-    click(page, "Make the file")
     with page.expect_download() as download:
-        click(page, "Download")
+        click(page, "download Detector")
     download.value.save_as(file := tmp_path / download.value.suggested_filename)
     page.locator("input[type=file]").set_input_files(file)
     page.get_by_role("button", name="Import", exact=True).click()

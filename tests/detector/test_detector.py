@@ -131,6 +131,9 @@ def test_clips_features_are_timms_own(skip_or_fail):
     theirs = timm.create_model("vit_base_patch16_clip_quickgelu_224.openai", True, pretrained_cfg_overlay=file).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(theirs) | {"crop_pct": 1})
     pixels = pictures("real", 1, 0, 224)
+    for layer in theirs.modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.bfloat16().float()
     with torch.no_grad():
         _, blocks = theirs.forward_intermediates(
             transform(Image.fromarray(pixels[0]))[None], [3, 5, 7, 9, 11], return_prefix_tokens=True, output_fmt="NLC"
@@ -138,7 +141,8 @@ def test_clips_features_are_timms_own(skip_or_fail):
     tokens = torch.stack([token for patches, first in blocks for token in (first[:, 0], patches.mean(1))], 1)
     expected = torch.nn.functional.layer_norm(tokens, (768,)).flatten(1)
     torch.testing.assert_close(clip.read_blocks(ours, torch.from_numpy(pixels)), expected, atol=1e-3, rtol=1e-3)
-    assert torch.cosine_similarity(clip.Clip().embed(torch.from_numpy(pixels)), expected) > 0.999
+    halved = clip.read_blocks(clip.transformer(torch.device("cpu"), True), torch.from_numpy(pixels))
+    assert (halved - expected).square().mean().sqrt() < 0.002
 
 
 def test_weights_from_a_folder_are_checked_against_their_hash(tmp_path, monkeypatch):

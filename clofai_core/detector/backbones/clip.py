@@ -32,9 +32,7 @@ class Clip(Backbone):
         super().__init__(nn.Identity(), 2 * 768 * len(BLOCKS))
 
     def embed(self, pixels: Tensor, *, by_patch: bool = False) -> Tensor:
-        halved = pixels.is_cpu and _has_bfloat16()
-        with torch.autocast("cpu", torch.bfloat16, enabled=halved):
-            return read_blocks(transformer(pixels.device, halved), pixels, by_patch=by_patch)
+        return read_blocks(transformer(pixels.device, pixels.is_cpu and _has_bfloat16()), pixels, by_patch=by_patch)
 
     def pixels_seen(self, images: Tensor) -> int:
         return CLIP_SIZE**2
@@ -52,11 +50,11 @@ def read_blocks(vit: Any, pixels: Tensor, *, by_patch: bool = False) -> Tensor:
     x = ((x - x.new_tensor(MEAN)) / x.new_tensor(STD)).permute(0, 3, 1, 2)
     if x.shape[2:] != (CLIP_SIZE, CLIP_SIZE):
         x = F.interpolate(x, CLIP_SIZE, mode="bicubic", antialias=True)
-    x = vit.patch_embed(x).float()
+    x = vit.patch_embed(x)
     x = vit.norm_pre(torch.cat([vit.cls_token.expand(x.shape[0], -1, -1), x], 1) + vit.pos_embed)
     tokens, offsets = [], []
     for number, block in enumerate(vit.blocks, 1):
-        x = block(x)
+        x = _halved_block(block, x) if block.mlp.fc1.weight.dtype == torch.bfloat16 else block(x)
         if number in BLOCKS:
             tokens += [x[:, 0], x[:, 1:].mean(1)]
             if by_patch:
@@ -66,13 +64,35 @@ def read_blocks(vit: Any, pixels: Tensor, *, by_patch: bool = False) -> Tensor:
     return features[:, None] + torch.cat(offsets, 2) if by_patch else features
 
 
+def _halved_block(block: Any, x: Tensor) -> Tensor:
+    """`block(x)`, with the patches' products in bfloat16. Their rounding errors average out, but the class token's
+    would move a probability by a few points, so it stays in float32."""
+
+    def exactly(layer: nn.Linear, token: Tensor) -> Tensor:
+        return F.linear(token, layer.weight.float(), layer.bias.float())
+
+    def attend(query: Tensor, every: Tensor) -> Tensor:  # [N, Q, 768], and [N, T, 2 × 768] of keys and values
+        parts = (part.unflatten(2, (attn.num_heads, -1)).transpose(1, 2) for part in (query, *every.chunk(2, 2)))
+        return F.scaled_dot_product_attention(*parts).transpose(1, 2).flatten(2)
+
+    attn, mlp, normed = block.attn, block.mlp, block.norm1(x)
+    qkv, own = attn.qkv(normed.bfloat16()), exactly(attn.qkv, normed[:, :1])
+    every = qkv[..., 768:].float()
+    qkv[:, :1], every[:, :1] = own, own[..., 768:]
+    token = x[:, :1] + exactly(attn.proj, attend(own[..., :768], every))
+    x = x + attn.proj(attend(qkv[..., :768], qkv[..., 768:]))
+    x += mlp(block.norm2(x).bfloat16())
+    x[:, :1] = token + exactly(mlp.fc2, mlp.act(exactly(mlp.fc1, block.norm2(token))))
+    return x
+
+
 def is_downloaded() -> bool:
     return local_weights(REPOSITORY, FILE) is not None
 
 
 @cache
 def transformer(device: torch.device, halved: bool = False) -> nn.Module:
-    """With `halved`, the matrices are held in bfloat16, so that autocast need not convert them for every batch."""
+    """With `halved`, the matrices are held in bfloat16. They are rounded to it anyway, so that all devices agree."""
     from timm.models import create_model, vision_transformer
 
     path = download_weights(REPOSITORY, FILE, SHA256)
@@ -82,8 +102,8 @@ def transformer(device: torch.device, halved: bool = False) -> nn.Module:
         visual = {key: file.get_tensor(key) for key in file.keys() if key.startswith("visual.")}  # noqa: SIM118
         vit.load_state_dict(vision_transformer.checkpoint_filter_fn(visual, vit), assign=True)
         for layer in vit.modules():
-            if halved and isinstance(layer, nn.Linear):
-                layer.bfloat16()
+            if isinstance(layer, nn.Linear):
+                layer.bfloat16().to(torch.bfloat16 if halved else torch.float32)
         return vit.eval().requires_grad_(False).to(device)
 
 
