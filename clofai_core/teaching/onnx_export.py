@@ -24,7 +24,7 @@ class Graph(nn.Module):
     def __init__(self, detector: Detector) -> None:
         super().__init__()
         self.network, self.slope = detector.network, detector.record.calibration.slope
-        is_clip = isinstance(self.network.backbone, Clip)
+        is_clip = type(self.network.backbone) is Clip
         self.vit = transformer(torch.device("cpu"), False) if is_clip else None  # in float32 on any processor
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
