@@ -6,7 +6,6 @@ minutes and leaves the memory as it would be.
 
 import io
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
@@ -47,8 +46,8 @@ def command(*arguments: object) -> list[str]:
 
 
 def main() -> None:
-    with scratch_home(), tempfile.TemporaryDirectory() as folder:
-        data, half = write_photos(Path(folder)), "1,2,3,4,5"
+    with scratch_home() as folder:
+        data, half = write_photos(folder), "1,2,3,4,5"
         rows = [["Import and train `best` on 10,000", *command("train", "--preset", "best", "--data", data)]]
         for strategy in ("naive", "discriminants"):
             options = "--preset", "best", "--data", data, "--tasks", half, "--strategy", strategy

@@ -7,7 +7,6 @@ import streamlit as st
 
 from clofai_core import api
 from clofai_core.analysis.history import overview, overviews
-from clofai_core.data.sources import load_benchmark
 from clofai_core.runs.store import ACTIVE, RESUMABLE, Run
 from widgets import run_controls, run_view, state, work
 from widgets.chart import load_plotly
@@ -32,7 +31,7 @@ def welcome() -> None:
             state.choose(run=api.start("demo"))
             st.rerun()
         st.page_link("pages/tour.py", label="Take the five-step tour", icon=":material/school:")
-    first_look(load_benchmark("demo"))
+    first_look(api.open_data("demo"))
     st.caption("The demo is a small benchmark of our own. Its figures cannot be set against the paper's.")
     load_plotly()
 
