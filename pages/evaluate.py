@@ -1,5 +1,7 @@
 """How good is a detector on my labelled images?"""
 
+from typing import Any
+
 import streamlit as st
 
 from clofai_core import api
@@ -29,7 +31,7 @@ with errors_shown(stop=True):
         st.session_state["evaluation-of"] = asked
         work.forget("evaluation")
     if st.sidebar.button("Evaluate", type="primary", icon=":material/play_arrow:", width="stretch"):
-        options = {"beside": beside or None, "split": split, "layout": layout}
+        options: dict[str, Any] = {"beside": beside or None, "split": split, "layout": layout}
         work.start(
             "evaluation", lambda progress: api.evaluate(detector, data, **options, thumbnails=True, progress=progress)
         )

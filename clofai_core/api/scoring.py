@@ -126,7 +126,7 @@ def draw_test_image(run: str | Run, seed: int, progress: Progress = silent) -> "
     run, random = find_run(run), np.random.default_rng(seed)
     if not (stages := len(run.stages())):
         raise ClofaiError(f"Run {run.id} has not finished a task yet.")
-    task = run.load_data(progress).tasks[random.integers(stages)]
+    task = run.load_data(progress).tasks[int(random.integers(stages))]
     row = int(random.integers(len(task.test)))
     name = f"A {CLASSES[task.test.labels[row]]} test image of {task.name}"
     return Item(name, task.test.take([row])[0], int(task.test.sides[row]))
