@@ -65,6 +65,6 @@ with errors_shown(stop=True):
         st.title("Is it real, or generated?", anchor=False)
         st.write(
             "Drop in a photo, a batch or a zip. Each gets a verdict of **real**, **fake** or **unsure**, with what its "
-            "file says of its own origin. Nothing leaves this computer. A verdict is evidence, never proof."
+            "file says of its own origin. Images are not stored or sent on. A verdict is evidence, never proof."
         )
         work.start("warm-up", lambda _: api.warm_up(detector))  # if it fails, so does the first upload, and says why
