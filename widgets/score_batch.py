@@ -10,7 +10,7 @@ from clofai_core import api
 from clofai_core.runs.versions import READY
 from widgets import state, work
 from widgets.frame import counted, table_downloads
-from widgets.score_view import one_image
+from widgets.score_view import one_image, trust_button
 from widgets.teach_inbox import send_to_teach
 
 if TYPE_CHECKING:
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 Scored = Sequence[tuple["Score", str | None]]  # each with its thumbnail
 SHOWN_OF_A_GROUP = 10
-LINE_PIXELS, REMARK_LETTERS, PATH_LETTERS = 21, 72, 24  # a line's height, and what fits on one in a window of 1280
+TABLE_PIXELS = 480
+LINE_PIXELS, REMARK_LETTERS, PATH_LETTERS = 20, 80, 26  # a line's height, and what fits on one in a window of 1280
 
 
 def batch(items: Sequence["Item"], of: object, detector: str, titles: Mapping[str, str]) -> None:
@@ -37,6 +38,9 @@ def batch(items: Sequence["Item"], of: object, detector: str, titles: Mapping[st
         with st.container(horizontal=True, vertical_alignment="center"):
             st.write("Photos are among them, and this run sees only thumbnails.")
             st.button("Score them with ready", on_click=state.choose, kwargs={"run": READY.id})
+    if any(score.needs_trust_lists for score, _ in scored):
+        st.write("Some are signed, but signatures count only once the published trust lists are installed.")
+        trust_button("trust-for-batch")
     ticked = _table(scored, marks)
     _marking([row for row in ticked if not scored[row][0].error], marks, items, detector)
     if len(ticked) == 1:
@@ -56,18 +60,19 @@ def _table(scored: Scored, marks: Mapping[int, str]) -> list[int]:
     shown.insert(0, "seen", [thumbnail for _, thumbnail in scored])
     shown["remarks"] = [score.remarks for score, _ in scored]
     lines = max(max(len(s.remarks) // REMARK_LETTERS, len(s.path) // PATH_LETTERS) + 1 for s, _ in scored)
-    height = 48 if lines == 1 else max(66, LINE_PIXELS * min(lines, 8) + 16)  # text wraps only in rows over 4 rem
+    height = 48 if lines == 1 else max(62, LINE_PIXELS * min(lines, 8) + 10)  # text wraps only in rows over 4 rem
     column = st.column_config
     columns = {
-        "seen": column.ImageColumn(width=56),
+        "seen": column.ImageColumn(width=min(height, 72)),
         "path": column.TextColumn(width=200),
         "verdict": column.TextColumn(width=70),
         "p_fake": column.ProgressColumn(width=140, format=P_FAKE, min_value=0, max_value=1, help="From the pixels."),
         "unfamiliar": column.TextColumn(width=85, help="Unlike anything that the detector learned."),
         "marked": column.TextColumn(width=70, help="What you have said that it is."),
-        "remarks": column.TextColumn(width=540),
+        "remarks": column.TextColumn(width=530),
     }
-    rows = state.ticked(shown, "rows", hide_index=True, row_height=height, placeholder="", column_config=columns)
+    sizes = {"row_height": height, "height": min(len(shown) * height + 37, TABLE_PIXELS)}
+    rows = state.ticked(shown, "rows", hide_index=True, placeholder="", column_config=columns, **sizes)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("Click a heading to sort. Tick one row to look closer, or several to mark them.")
         table_downloads(table, "scores")

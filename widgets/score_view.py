@@ -34,8 +34,6 @@ def one_image(item: "Item", of: object, detector: str, titles: Mapping[str, str]
         if not (score := _verdict("answer", item, of, detector)):
             return
         _provenance(score.provenance)
-        if score.generator:
-            st.write(f"Of the generators that it knows, the pixels are most like **{text(score.generator)}**.")
     with pictures:
         if score.needs_ready:
             with st.container(border=True):
@@ -44,6 +42,8 @@ def one_image(item: "Item", of: object, detector: str, titles: Mapping[str, str]
         explanation = work.needed("map", (of, stamp), lambda progress: api.explain(detector, item, progress))
         if explanation:
             _pictures(explanation)
+        if score.generator:
+            st.write(f"Of the generators that it knows, the pixels are most like **{text(score.generator)}**.")
     if explanation:
         _in_context(item, of, detector, titles, score, explanation)
 
@@ -79,6 +79,12 @@ def _ask_ready(item: "Item", of: object) -> None:
         st.button("Ask ready (a download of 600 MB, once)", on_click=state.choose, kwargs={"ask": READY.id})
 
 
+def trust_button(name: str) -> None:
+    help = "Downloads four small files of C2PA and its forerunner from GitHub. Nothing about any image is sent."
+    if work.button("Get the trust lists", name, api.update_trust_lists, help=help):
+        st.rerun()
+
+
 def _provenance(provenance: "Provenance | None") -> None:
     st.subheader("Provenance", anchor=False)
     if not provenance:
@@ -86,6 +92,8 @@ def _provenance(provenance: "Provenance | None") -> None:
         return
     if credentials := provenance.credentials:
         st.write(f"{BADGES[credentials.status]} {text(credentials.summary)}")
+        if credentials.needs_lists:
+            trust_button("trust-for-one")
     if provenance.claims:
         st.write(":gray-badge[Unsigned] Anyone can write or remove these claims, so they do not change the verdict.")
     for claim in provenance.claims:

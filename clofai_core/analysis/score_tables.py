@@ -14,7 +14,7 @@ def batch_table(scores: Sequence[Score], marks: Mapping[int, str]) -> pd.DataFra
     """A row for each score. `marks` are the true labels that a user has given, by row."""
     columns = ("path", "verdict", "p_fake", "generator", "reason", "error")
     table = pd.DataFrame({name: [getattr(each, name) for each in scores] for name in columns})
-    table["provenance"] = [each.provenance_beyond_reason or None for each in scores]
+    table["provenance"] = [each.brief_provenance or None for each in scores]
     table["unfamiliar"] = [
         f"group {each.group}" if each.group else "yes" if each.unfamiliar else None for each in scores
     ]

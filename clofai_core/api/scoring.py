@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from clofai_core.errors import ClofaiError
 from clofai_core.heartbeat import reporting
 from clofai_core.progress import Progress, silent
+from clofai_core.provenance.trust import trust_lists
 from clofai_core.runs.store import Run, find_run
 from clofai_core.runs.versions import READY, Model, default_model, find_model, list_versions
 from clofai_core.scoring.lookup import stamp_of, warn_if_hidden
@@ -29,6 +31,7 @@ __all__ = [
     "score",
     "score_with_thumbnails",
     "track_record",
+    "update_trust_lists",
     "warm_up",
 ]
 
@@ -144,8 +147,15 @@ def detectors() -> dict[str, str]:
 
 
 def detector_stamp(run: Named = None) -> object:
-    """Equal for as long as the detector is, so that its answers can be kept."""
-    return stamp_of(find_model(run))
+    """Equal for as long as the detector and the trust lists are, so that its answers can be kept."""
+    return stamp_of(find_model(run)), trust_lists()
+
+
+def update_trust_lists(progress: Progress = silent) -> list[Path]:
+    """Download the published lists of whose Content Credentials count as valid. Gives the files."""
+    from clofai_core.provenance.published_lists import download_lists
+
+    return download_lists(progress)
 
 
 def is_ready_downloaded() -> bool:

@@ -1,4 +1,4 @@
-"""The command that scores images."""
+"""The commands that score images, and that say whose signatures on them count."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -88,7 +88,7 @@ class _Tally:
     """What is said after the list, gathered in flat memory as it passes."""
 
     def __init__(self) -> None:
-        self.failed = self.needs_ready = False
+        self.failed = self.needs_ready = self.needs_lists = False
         self.unfamiliar = 0
         self.kept: list[Score] = []
 
@@ -98,6 +98,7 @@ class _Tally:
         for each in scores:
             self.failed |= each.error is not None
             self.needs_ready |= each.needs_ready
+            self.needs_lists |= each.needs_trust_lists
             self.unfamiliar += each.unfamiliar
             if each.unfamiliar and len(self.kept) < MOST_IMAGES:
                 self.kept.append(each)
@@ -106,6 +107,8 @@ class _Tally:
     def notes(self) -> Iterator[str]:
         from clofai_core import api
 
+        if self.needs_lists:
+            yield "Signatures count only once the published trust lists are installed: clofai trust update"
         if self.needs_ready:
             yield "This run sees only thumbnails. For photos, ask the detector that ships: clofai score ready IMAGE..."
         elif self.unfamiliar > 1:
@@ -117,4 +120,20 @@ class _Tally:
                 yield f"  group {group}: {', '.join(names[:NAMED_IN_A_GROUP])}{more}"
 
 
-COMMANDS = (score,)
+@click.group()
+def trust() -> None:
+    """The lists of whose Content Credentials count as valid."""
+
+
+@trust.command()
+def update() -> None:
+    """Download C2PA's official lists, and the interim ones before them. Your own files are left alone."""
+    from clofai_core import api
+
+    with working() as progress:
+        files = api.update_trust_lists(progress)
+    for file in files:
+        click.echo(printable(str(file)))
+
+
+COMMANDS = (score, trust)

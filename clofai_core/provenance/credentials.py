@@ -2,13 +2,13 @@
 
 import io
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from clofai_core.provenance.manifests import TRUSTED, UNTRUSTED, Json, story_of
 from clofai_core.provenance.source_types import Origin
+from clofai_core.provenance.trust import Lists, has_official_list, trust_lists, trust_settings
 
 if TYPE_CHECKING:
     import c2pa
@@ -43,9 +43,22 @@ class Credentials:
     origin: Origin | None = None
     tool: str | None = None
     problem: str | None = None  # why they are broken
+    needs_lists: bool = False  # the published trust lists are not installed, and might change the status
 
     @property
     def summary(self) -> str:
+        advice = " The published trust lists are not installed: “clofai trust update” gets them."
+        return self._finding() + advice * self.needs_lists
+
+    @property
+    def brief(self) -> str:
+        """For a row of a list."""
+        if self.status == "remote":
+            return "Credentials on a server, not checked."
+        says = f"say {self.origin}" if self.origin else "name no origin"
+        return f"{self.status.capitalize()} credentials{f' of {self.signer}' * (self.status == 'valid')} {says}."
+
+    def _finding(self) -> str:
         says = f"it is {self.origin}" + (f" ({self.tool})" if self.tool else "")
         if self.status == "remote":
             return "It points to Content Credentials on a server. They are not fetched, so nothing was checked."
@@ -57,7 +70,7 @@ class Credentials:
             return f"Valid Content Credentials, signed by {self.signer}, {told}."
         return (
             f"Its Content Credentials are intact and {told}, but the signer, who goes by "
-            f"“{self.signer}”, is on no trust list: anyone could have made them."
+            f"“{self.signer}”, is on no trust list here: anyone could have made them."
         )
 
 
@@ -68,9 +81,7 @@ def read_credentials(content: bytes) -> Credentials | None:
         return None
     import c2pa
 
-    from clofai_core.provenance.trust import own_lists
-
-    context = _context(own_lists())
+    context = _context(lists := trust_lists())
     try:
         with c2pa.Reader(None, io.BytesIO(content), context=context) as reader:
             store = json.loads(reader.json())
@@ -80,16 +91,16 @@ def read_credentials(content: bytes) -> Credentials | None:
         if str(error).startswith("Remote"):
             return Credentials("remote")
         return Credentials("broken", problem="they cannot be read") if embedded else None
-    return _judged(store)
+    found = _judged(store)
+    might_pass = found.status == "untrusted" or found.problem == PROBLEMS["expired"]
+    return replace(found, needs_lists=True) if might_pass and not has_official_list(lists) else found
 
 
 @lru_cache(maxsize=1)
-def _context(own_lists: tuple[tuple[Path, int], ...]) -> "c2pa.Context":
+def _context(lists: Lists) -> "c2pa.Context":
     import c2pa
 
-    from clofai_core.provenance.trust import trust_settings
-
-    return c2pa.Context.from_dict({**OFFLINE, "trust": trust_settings([path for path, _ in own_lists])})
+    return c2pa.Context.from_dict({**OFFLINE, "trust": trust_settings(lists)})
 
 
 def _judged(store: Json) -> Credentials:

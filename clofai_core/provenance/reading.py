@@ -15,14 +15,17 @@ class Provenance:
     @property
     def summary(self) -> str:
         """One line, without the claims' long texts."""
-        signed = [self.credentials.summary] if self.credentials else []
-        named = [f"{c.field}: {c.text}" if c.field.endswith("source type") else c.field for c in self.claims]
-        return " ".join([*signed, f"Unsigned claims: {'; '.join(named)}."] if named else signed)
+        return " ".join(filter(None, [self.credentials.summary if self.credentials else "", self.claimed]))
+
+    @property
+    def claimed(self) -> str:
+        named = [c.text[:60] if c.field.endswith("source type") else c.field for c in self.claims]
+        return f"Unsigned claims: {'; '.join(named)}." if named else ""
 
     def as_dict(self) -> dict[str, Any]:
         found: dict[str, Any] = {"summary": self.summary}
         if self.credentials:
-            found["credentials"] = {key: value for key, value in asdict(self.credentials).items() if value is not None}
+            found["credentials"] = {key: value for key, value in asdict(self.credentials).items() if value}
         if self.claims:
             found["claims"] = {claim.field: claim.text for claim in self.claims}
         return found

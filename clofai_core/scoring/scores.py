@@ -24,18 +24,23 @@ class Score:
     features: np.ndarray | None = field(default=None, repr=False, compare=False)  # of an unfamiliar image
 
     @property
-    def provenance_beyond_reason(self) -> str:
-        """The provenance in a line, without what the reason has said already."""
+    def brief_provenance(self) -> str:
+        """For a row of a list, without what the reason has said already."""
         if not self.provenance:
             return ""
-        credentials, summary = self.provenance.credentials, self.provenance.summary
-        said = credentials and credentials.summary in (self.reason or "")
-        return summary.removeprefix(credentials.summary).strip() if credentials and said else summary
+        signed = self.provenance.credentials
+        unsaid = signed.brief if signed and signed.summary not in (self.reason or "") else ""
+        return f"{unsaid} {self.provenance.claimed}".strip()
+
+    @property
+    def needs_trust_lists(self) -> bool:
+        """Its signature might count, were the published trust lists installed."""
+        return bool(self.provenance and self.provenance.credentials and self.provenance.credentials.needs_lists)
 
     @property
     def remarks(self) -> str:
         """All that there is to say besides the verdict and the probability, in a line."""
-        parts = self.error, self.reason, self.generator and f"like {self.generator}", self.provenance_beyond_reason
+        parts = self.error, self.reason, self.generator and f"like {self.generator}", self.brief_provenance
         return " · ".join(filter(None, parts))
 
     def as_dict(self) -> dict[str, Any]:

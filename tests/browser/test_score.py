@@ -45,7 +45,7 @@ def test_one_image_a_batch_and_a_test_image(page, run, stored_runs, quick):
     settled(page)
     first, second, _, last = downloaded(page)
     assert (first["path"], first["verdict"]) == ("'=0.png", expected.verdict)
-    assert float(first["p_fake"]) == pytest.approx(expected.p_fake, abs=2e-6) and "no trust list" in first["provenance"]
+    assert float(first["p_fake"]) == pytest.approx(expected.p_fake, abs=2e-6) and "Untrusted" in first["provenance"]
     assert (second["unfamiliar"], second["marked"]) == ("group 1", "fake") and "is not a JPEG" in last["error"]
 
     sample = page.get_by_text(re.compile("test image of task"))

@@ -48,7 +48,7 @@ def test_a_signer_on_no_list_cannot_accuse_a_photo_until_the_user_lists_them():
     Signer("OpenAI").trusted()  # the same names, with other keys
     signer = Signer("OpenAI")
     signed = signer.sign(JPEG, GENERATED)
-    assert read_credentials(signed) == Credentials("untrusted", "OpenAI", "generated", "Dreamer 2")
+    assert read_credentials(signed) == Credentials("untrusted", "OpenAI", "generated", "Dreamer 2", needs_lists=True)
     assert verdicts(signed) == ["real", "unsure", "fake"]
     as_windows_saves_it = b"\xef\xbb\xbf" + signer.certificate.replace(b"\n", b"\r\n")
     (home_folder("trust") / "one signer.CRT").write_bytes(as_windows_saves_it)

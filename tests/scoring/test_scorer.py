@@ -114,7 +114,7 @@ def test_credentials_settle_the_verdict_and_leave_the_probability_to_the_pixels(
     plain, signed, forged = api.score(best, [tmp_path / f"{name}.png" for name in ("plain", "signed", "forged")])
     assert [each.verdict for each in (plain, signed, forged)] == ["real", "fake", "real"]
     assert plain.p_fake == pytest.approx(signed.p_fake, abs=2e-6) and plain.provenance is None
-    assert signed.remarks.count("signed by Example Studio") == 1 and "on no trust list" in forged.remarks
+    assert signed.remarks.count("signed by Example Studio") == 1 and "Untrusted credentials say" in forged.remarks
     assert forged.as_dict()["provenance"]["credentials"]["status"] == "untrusted"
 
 
