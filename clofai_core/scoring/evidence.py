@@ -41,7 +41,7 @@ def evidence_map(model: Network, views: Views) -> tuple[np.ndarray, str]:
 
 @torch.no_grad()
 def _by_patch(model: Network, backbone: Clip, image: torch.Tensor) -> np.ndarray:
-    """The head is linear in the mean of the patches, so their own logits average to the image's."""
+    """The patches' features average to the image's, and so do their logits under a linear head."""
     logits = model.logits_of_features(backbone.embed(image, by_patch=True)[0]).numpy()
     return gaussian_filter(logits.reshape(math.isqrt(len(logits)), -1), 1)
 
