@@ -130,6 +130,7 @@ def data(work: Path, tab: Tab, images: int, tasks: int) -> Timings:
     yield "Score all the files: command", command("score", run.id, folder, "--json")
     archive = Path(shutil.make_archive(str(folder), "zip", folder))
     tab.visit("Score", "Drop in a photo")
+    tab.choose("Detector", run.id)
     yield "Score all the files: page", tab.upload(archive, "Click a heading")
     yield "Append them to the demo: command", command("data", "append", "demo", folder, "--out", work / "longer")
     yield "Train best: Python", timed(api.train, "best", data=folder)
@@ -171,6 +172,7 @@ def moments(work: Path, tab: Tab) -> Timings:
     for file, pixels in zip(files, load_benchmark("demo").tasks[0].test.images, strict=False):
         file.write_bytes(encode(pixels))
     tab.visit("Score", "Drop in a photo")
+    tab.choose("Detector", find_run("latest").id)
     for file, state in zip(files, ("the first", "a later one", "while B0 trains"), strict=True):
         if file == files[-1]:
             api.submit(data="demo", epochs=1000)
