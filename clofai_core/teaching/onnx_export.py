@@ -36,7 +36,7 @@ class Graph(nn.Module):
 @default_modes()
 def write_onnx(model: Model, stream: IO[bytes]) -> None:
     if not (find_spec("onnx") and find_spec("onnxscript")):
-        raise ClofaiError("Exporting to ONNX needs the onnx extra: pip install 'clofai-lab[onnx]'.")
+        raise ClofaiError('Exporting to ONNX needs the onnx extra: in the checkout, pip install ".[onnx]".')
     detector, card = carded(model)
     design, calibration = detector.design, detector.record.calibration
     graph, pixels = Graph(detector).eval(), torch.zeros(1, design.size, design.size, 3, dtype=torch.uint8)

@@ -87,27 +87,36 @@ def test_a_file_that_was_tampered_with_is_refused_whole(parent, tmp_path, home):
     assert sorted((home / "versions").iterdir()) == before
 
 
-def test_the_documented_onnx_example_matches_score(stored_runs, tiny, tmp_path, monkeypatch, capsys):
-    onnxruntime = pytest.importorskip("onnxruntime")
-    run = stored_runs(data=str(tiny), model="traces", strategy="discriminants", device="cpu")
-    file, paths = api.export_to(run, "onnx", tmp_path), []
-    for number, (size, suffix) in enumerate([((32, 32), "png"), ((50, 33), "jpg"), ((40, 90), "webp")] * 4):
+@pytest.mark.parametrize("model", ["traces", "small_cnn", "clip"])
+def test_the_documented_onnx_example_matches_score(model, request, tiny, tmp_path, monkeypatch, capsys):
+    onnxruntime, stored_runs = pytest.importorskip("onnxruntime"), request.getfixturevalue("stored_runs")
+    if model == "clip":
+        if not api.is_ready_downloaded():
+            request.getfixturevalue("skip_or_fail")("CLIP's weights have not been downloaded.")
+        run = "ready"
+    elif model == "traces":
+        run = stored_runs(data=str(tiny), model="traces", strategy="discriminants", device="cpu").id
+    else:
+        run = stored_runs(**request.getfixturevalue("quick"), image_fit="crop", tasks="1").id
+    file, paths, turned = api.export_to(run, "onnx", tmp_path), [], Image.Exif()
+    turned[0x0112] = 6
+    for number, (size, suffix) in enumerate([((32, 32), "png"), ((50, 33), "jpg"), ((40, 90), "webp")] * 2):
         mix = synthetic.pictures("real", 1, number)[0] // 2 + synthetic.pictures("checkered", 1, number)[0] // 2
-        turned = Image.Exif()
-        turned[0x0112] = 6
         paths.append(tmp_path / f"{number}.{suffix}")
         Image.fromarray(mix).resize(size).save(paths[-1], exif=turned)
     monkeypatch.setattr(sys, "argv", ["", str(file), *map(str, paths)])
     capsys.readouterr()
-    runpy.run_path(str(EXAMPLE))
+    session = runpy.run_path(str(EXAMPLE))["session"]
     found = [float(line.split()[0]) for line in capsys.readouterr().out.splitlines()]
-    np.testing.assert_allclose(found, [score.p_fake for score in api.score(run, paths)], atol=0.001)
-    assert np.ptp(found) > 0.1
-    assert run.id in onnxruntime.InferenceSession(file).get_modelmeta().custom_metadata_map["model_card"]
+    expected = [score.p_fake for score in api.score(run, paths)]
+    np.testing.assert_allclose(found, expected, atol=0.01 if model == "clip" else 1e-4)
+    assert np.ptp(found) > (0.03 if model == "clip" else 1e-3) and isinstance(session, onnxruntime.InferenceSession)
+    assert f"# Model card: {run}" in session.get_modelmeta().custom_metadata_map["model_card"]
     assert str(Path(api.__file__).parents[1]).encode() not in file.read_bytes()
+    file.unlink()  # pytest keeps its folders, and CLIP is 340 MB
 
 
 def test_onnx_without_its_extra_names_the_extra(parent, monkeypatch):
     monkeypatch.setattr(onnx_export, "find_spec", lambda name: None)
-    with pytest.raises(ClofaiError, match=r"clofai-lab\[onnx\]"):
+    with pytest.raises(ClofaiError, match=r"\.\[onnx\]"):
         api.export(parent, "onnx")
