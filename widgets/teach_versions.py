@@ -57,7 +57,7 @@ def versions(detector: str) -> None:
 def pins(detector: str) -> None:
     st.write(
         "Pin images that must stay right, such as past complaints. Every new version is rechecked on them before it "
-        "is kept. They are not taught. Copies stay on this computer, and are never exported."
+        "is kept. Pinning teaches nothing. Copies stay on this computer, and are never exported."
     )
     fakes, reals = fakes_and_reals("pin-")
 

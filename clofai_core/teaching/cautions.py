@@ -21,7 +21,7 @@ def contradictions(parent: Detector, batch: Batch, before: Answers) -> Iterator[
     for label in np.unique(labels):
         own, kind, other = labels == label, CLASSES[label], CLASSES[1 - label]
         wrong, opposed = own & ~before.right(kind), own & (before.verdict == other)
-        if (clash := wrong & known).any():
+        if (clash := opposed & known).any():
             yield (
                 f"This contradicts what it knows: it has already learned from {clash.sum():,} of your {kind}s, such as "
                 f"{names[clash][0]}, and takes them for {other}s."

@@ -2,8 +2,8 @@
 
 A correction is a gate: a linear score of how far an image belongs to the lesson, clipped to [0, 1], times a push
 towards the lesson's label. The score is a ridge regression of 1 on the lesson's images and 0 on the earlier ones. Its
-gate opens only above nearly all of those, so they keep their logits exactly. Refitting the head itself would move
-every logit a little, and those errors would add up from lesson to lesson.
+gate opens only above nearly all of those, so they keep their logits exactly. Refitting the head itself hard enough
+to gain as much would move every logit a little, and those errors would add up from lesson to lesson.
 """
 
 import torch
