@@ -4,6 +4,7 @@ import subprocess
 
 import msgspec
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -13,7 +14,7 @@ from clofai_core.detector.weights import write_tensors
 from clofai_core.errors import ClofaiError
 from clofai_core.home import ASSETS
 from scripts.ready.__main__ import HERE, build
-from scripts.ready.fitting import fit_detector
+from scripts.ready.fitting import RIDGE, STRETCH, fit_detector
 from scripts.ready.sources import WEB, Source, read_sources, versions
 from scripts.ready.table import read_table, stored_at
 
@@ -55,20 +56,19 @@ def test_the_shipped_detector_is_small_and_knows_its_sources():
         assert source.repository in card and source.terms in card
 
 
-def test_a_left_out_repository_is_scored_as_if_its_labels_were_unknown(tmp_path):
+def test_each_version_gets_the_score_of_a_ridge_regression_without_its_repository(tmp_path):
     table = stored_table(tmp_path)
-    table = table.where(table.web)
-    _, fitted, logits = fit_detector(table)
-    assert ((logits > 0) == fitted.fake).mean() > 0.95
-
-    # With its reals and fakes swapped, a head that had seen the repository would get it right again.
-    first = table.each("repository") == "owner/0"
-    table.features[first] = table.features[first].roll(COUNT, 0)
-    detector, fitted, logits = fit_detector(table)
-    first = fitted.each("repository") == "owner/0"
-    seen = detector.network.logits_of_features(fitted.features.float()).numpy()
-    assert ((seen > 0) == fitted.fake)[first].mean() > 0.9
-    assert ((logits > 0) == fitted.fake)[first].mean() < 0.1
+    table.features.add_(torch.randn(table.features.shape, generator=torch.Generator().manual_seed(1)).half() / 2)
+    detector, table, logits = fit_detector(table.where(table.source % 8 < 3))
+    head, first = detector.network.head, table.each("repository") == "owner/0"
+    x, image = head.standardised(table.features.float()).double().numpy(), table.image.numpy()
+    means = pd.DataFrame(x).groupby(image).transform("mean").to_numpy()
+    weights = 1 / np.sqrt(np.bincount(table.source)[table.source])
+    for kind in (table.fake, ~table.fake):
+        weights[kind] *= len(set(image)) / 2 / weights[kind].sum()
+    rows, labels, weights = (means + STRETCH * (x - means))[~first], 2.0 * table.fake[~first] - 1, weights[~first]
+    weight = rows.T @ np.linalg.solve(rows @ rows.T + np.diag(RIDGE / weights), labels)
+    assert logits[first] == pytest.approx(head.log_odds(torch.from_numpy(x[first] @ weight)).numpy(), abs=0.01)
 
 
 def test_an_image_in_several_repositories_is_kept_in_the_first(tmp_path):

@@ -18,7 +18,7 @@ VERDICTS = ("real", "unsure", "fake")
 
 @dataclass(frozen=True)
 class Answers:
-    """All figures but `flipped` and `on_version` are of web images."""
+    """All figures except `flipped` and `on_version` are of web images."""
 
     rows: pd.DataFrame
 

@@ -12,9 +12,10 @@ from clofai_core.detector.heads.ridge import Ridge
 from scripts.ready.table import DESIGN, Table
 
 RIDGE = 0.5
+STRETCH = 2  # of an image's versions about their mean, which punishes their scores for differing
 ACCUSED = 0.015  # the share of reals that may be called fake, when their repository is left out
 CLEARED = 0.04  # the share of fakes that may be called real, likewise
-NOVELTY_LIMIT = 2.0
+NOVELTY_LIMIT = 1.6  # about 99% of fitted images lie within it, and blank ones and noise beyond
 HELD_OUT = 24  # images of each family whose features are shipped to report on
 HELD_BACK = {"real": 32, "fake": 8}  # and to calibrate on
 NO_IMAGES = torch.zeros(0)  # novelty among photos is a matter of features alone
@@ -31,9 +32,9 @@ def fit_detector(table: Table) -> tuple[Detector, Table, np.ndarray]:
     aside = {family: _set_aside(table, family) for family in record.sources}
     fitted = table.where(~torch.isin(table.image, table.image[np.concatenate([*aside.values()])]))
     logits = _fit_head(head, fitted)
-    record.calibration = _calibration(logits[fitted.web], fitted.fake[fitted.web])
+    record.calibration = _calibration(logits, fitted.fake)
 
-    detector.novelty.learn(NO_IMAGES, _lesson(fitted))
+    detector.novelty.learn(NO_IMAGES, _lesson(fitted))  # the first lesson sets the scale of distances
     means = []
     for family in record.sources:
         own = fitted.where(fitted.each("family") == family)
@@ -64,7 +65,15 @@ def _fit_head(head: Ridge, table: Table) -> np.ndarray:
     head.ridge.fill_(RIDGE)
     repository = torch.from_numpy(np.unique(table.each("repository"), return_inverse=True)[1])
     fake = torch.from_numpy(table.fake)
-    return head.log_odds(head.fit(head.standardised(features), fake, _weights(table, repository), repository)).numpy()
+    rows = _stretched(head.standardised(features), table.image, STRETCH)
+    scores = head.fit(rows, fake, _weights(table, repository), repository)
+    return head.log_odds(_stretched(scores[:, None], table.image, 1 / STRETCH)[:, 0]).numpy()
+
+
+def _stretched(rows: Tensor, image: Tensor, factor: float) -> Tensor:
+    _, image, count = image.unique(return_inverse=True, return_counts=True)
+    means = torch.zeros(len(count), rows.shape[1]).index_add_(0, image, rows) / count[:, None]
+    return means[image].lerp(rows, factor)
 
 
 def _weights(table: Table, repository: Tensor) -> Tensor:

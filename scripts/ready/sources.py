@@ -15,7 +15,7 @@ from clofai_core.data.images import recompressed
 from clofai_core.errors import ClofaiError
 
 WEB, ORIGINAL, THUMBNAIL = range(3)
-COPIED = 12  # one image in so many is seen in all three versions; the rest as WEB alone
+COPIED = 6  # one image in so many is seen in all three versions; the rest as WEB alone
 
 
 class Source(msgspec.Struct, frozen=True):
@@ -32,7 +32,7 @@ class Source(msgspec.Struct, frozen=True):
 
     @property
     def for_testing(self) -> bool:
-        """True of a quarter of all repositories. Choose nothing by the figures on them."""
+        """True of about one repository in four. Choose nothing by the figures on them."""
         return hashlib.sha256(self.repository.encode()).digest()[0] % 4 == 0
 
     def files(self, clones: Path) -> Iterator[bytes]:
