@@ -43,7 +43,8 @@ def one_image(item: "Item", of: object, detector: str, titles: Mapping[str, str]
         if explanation:
             _pictures(explanation)
         if score.generator:
-            st.write(f"Of the generators that it knows, the pixels are most like **{text(score.generator)}**.")
+            like = f"Of the generators that it knows, the pixels are most like **{text(score.generator)}**."
+            st.write(f"{like} That is only a hint, and often wrong for images from elsewhere.")
     if explanation:
         _in_context(item, of, detector, titles, score, explanation)
 

@@ -39,10 +39,13 @@ def evidence_map(model: Network, views: Views) -> tuple[np.ndarray, str]:
     return _integrated_gradients(model, tiles), "Integrated gradients, from a blurred copy to the image."
 
 
-@torch.no_grad()
 def _by_patch(model: Network, backbone: Clip, image: torch.Tensor) -> np.ndarray:
-    """The patches' features average to the image's, and so do their logits under a linear head."""
-    logits = model.logits_of_features(backbone.embed(image, by_patch=True)[0]).numpy()
+    """The head is taken as linear around the image's features, so that its patches' logits average to its own."""
+    with torch.no_grad():
+        patches = backbone.embed(image, by_patch=True)[0]  # [patches, D]
+    features = patches.mean(0, keepdim=True)
+    slopes, logit = torch.func.grad_and_value(lambda x: model.head(x)[0, 0])(features)
+    logits = (logit + (patches - features) @ slopes[0]).detach().numpy()
     return gaussian_filter(logits.reshape(math.isqrt(len(logits)), -1), 1)
 
 
