@@ -40,7 +40,7 @@ class Score:
     @property
     def remarks(self) -> str:
         """All that there is to say besides the verdict and the probability, in a line."""
-        parts = self.error, self.reason, self.generator and f"like {self.generator}", self.brief_provenance
+        parts = self.error, self.reason, self.generator and f"perhaps like {self.generator}", self.brief_provenance
         return " · ".join(filter(None, parts))
 
     def as_dict(self) -> dict[str, Any]:
