@@ -98,7 +98,9 @@ def _share(given: float | str) -> float:
         share = float(_ACCUSE.parse(text.removesuffix("%"))) / (100 if text.endswith("%") else 1)
         if 0.0001 <= share <= 0.25:
             return share
-    raise ClofaiError(f"The share of reals to accuse must be from 0.01% to 25%, such as 1% or 0.01; not {text!r}.")
+    raise ClofaiError(
+        f"The share of reals to accuse must be from 0.01% to 25%, such as 1%, 0.5% or 0.01; not {text!r}."
+    )
 
 
 def _concluded(draft: "Draft", dry_run: bool) -> Result:
