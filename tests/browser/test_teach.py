@@ -28,7 +28,7 @@ def test_uploads_are_taught_and_the_version_is_downloaded_and_imported(page, run
 
     page.get_by_text("Export and import").click()
     with page.expect_download() as download:
-        click(page, "download Detector")
+        page.get_by_test_id("stDownloadButton").get_by_text("Detector").click()
     download.value.save_as(file := tmp_path / download.value.suggested_filename)
     page.locator("input[type=file]").set_input_files(file)
     page.get_by_role("button", name="Import", exact=True).click()
