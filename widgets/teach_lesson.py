@@ -49,7 +49,7 @@ def threshold(detector: str) -> None:
     with left:
         reals = image_box("Your reals", "own")
     with right:
-        fakes = image_box("Fakes, if you have some, to measure the cost on", "against")
+        fakes = image_box("Fakes to measure the cost on (optional)", "against")
     accuse = state.typed("Accuse at most", "accuse", "1%", width=200)
 
     def draft(progress: Progress) -> "Draft":

@@ -87,10 +87,8 @@ def exchange(detector: str) -> None:
     with left:
         st.subheader("Export", anchor=False)
         for kind, form in DETECTOR_FORMATS.items():
-            with st.container(horizontal=True, vertical_alignment="center"):
-                make = partial(api.export, detector, kind)
-                error = download(form.title, detector + form.suffix, make, width=140)
-                st.caption(FORMATS[kind])
+            error = download(form.title, detector + form.suffix, partial(api.export, detector, kind), width=140)
+            st.caption(FORMATS[kind])
             if error:
                 st.error(text(error), icon=":material/error:")
     with right:

@@ -34,6 +34,8 @@ def family_tree(versions: Sequence[Mapping[str, Any]]) -> list[Branch]:
         if known := here.get(own):
             tree.append(Branch(own, depth, known["name"], known.get("error", known["summary"])))
         else:
-            tree.append(Branch(own, depth, summary="Ships with CLOFAI Lab" if own == READY.id else "Trained in a run"))
+            tree.append(
+                Branch(own, depth, summary="Ships with CLOFAI Lab" if own == READY.id else "What these began as")
+            )
         waiting += [(child, depth + 1) for child in reversed(children[own])]
     return tree
