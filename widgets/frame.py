@@ -23,7 +23,7 @@ _STYLE = """<style>
 [data-testid="stCaptionContainer"] {opacity: 0.8}
 [data-stale="true"] {opacity: 1 !important}
 [data-testid="stProgress"] * {transition: none}
-[class*="st-key-clock-"], .st-key-connection {display: none}
+[class*="st-key-clock-"], .st-key-connection, .st-key-history {display: none}
 </style>"""
 
 
@@ -34,7 +34,8 @@ def page(title: str) -> None:
     st.set_page_config(f"{title} · CLOFAI Lab", "🔍", layout="wide")
     st.html(_STYLE)
     state.enter(title)
-    script("connection")(key="connection")
+    for name in ("connection", "history"):
+        script(name)(key=name)
 
 
 def script(name: str, html: str | None = None) -> Any:

@@ -140,3 +140,17 @@ def test_a_tab_left_idle_works_after_its_server_restarts(browser, run):
             page.wait_for_url(lambda url: "important_to=task2" in url)
             click(page, "Resume")
             until(lambda: run.state().status != "stopped")
+
+
+@shared
+def test_one_back_from_another_page_restores_every_choice(page, run):
+    page.goto(f"/?preset=best&run={run.id}")
+    expect(page.get_by_text("Finished 3 of 3 tasks")).to_be_visible()
+    settled(page)
+    before, steps = page.url, page.evaluate("history.length")
+    page.get_by_role("link", name="Score").first.click()
+    page.wait_for_url(f"**/score?run={run.id}")
+    assert page.evaluate("history.length") == steps + 1
+    page.go_back()
+    expect(page.get_by_text("Finished 3 of 3 tasks")).to_be_visible()
+    assert page.url == before
