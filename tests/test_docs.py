@@ -52,11 +52,10 @@ def test_one_file_adds_a_strategy_everywhere(home, quick, run, capsys):
     with pytest.raises(SystemExit):
         main(["settings"])
     assert "l2_lambda" in capsys.readouterr().out
-    form = AppTest.from_string(
-        "from widgets.settings_form import settings_form; settings_form()", default_timeout=30
-    ).run()
-    form.selectbox(key="demo:strategy").set_value("l2").run()
-    assert form.text_input(key="demo:l2_lambda").value == "1"
+    script = "from widgets import settings_form, state; state.enter('Train'); settings_form.settings_form()"
+    form = AppTest.from_string(script, default_timeout=30).run()
+    form.selectbox(key="Train-strategy").set_value("l2").run()
+    assert form.text_input(key="Train-l2_lambda").value == "1"
 
 
 def test_the_settings_page_is_current():

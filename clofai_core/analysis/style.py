@@ -96,11 +96,18 @@ def grid(
         {
             "title": title,
             "tickvals": list(range(len(names))),
-            "ticktext": [plain(name) for name in names],
+            "ticktext": [plain(_shortened(name, letters)) for name in names],
             "showgrid": False,
             "zeroline": False,
             "fixedrange": True,
         }
-        for title, names in zip(titles, (columns, rows), strict=True)
+        for title, names, letters in zip(titles, (columns, rows), (14, 22), strict=True)
     )
+    if sum(map(len, columns)) > 36:  # at the angle that Plotly would choose, it hides those that overlap
+        x |= {"tickangle": 90}
     return figure([trace], x, y | {"range": [len(rows) - 0.45, -0.55]}, **layout)
+
+
+def _shortened(name: str, letters: int) -> str:
+    """Without its middle, since names often differ only at one end."""
+    return name if len(name) <= letters else f"{name[: letters - 5]}…{name[-4:]}"

@@ -33,8 +33,7 @@ PRESETS: dict[str, Preset] = {
         },
     ),
     "best": Preset(
-        "Best: hardly forgets, on thumbnails or photos",
-        {"model": "auto", "strategy": "discriminants", "held_back": 0.05, "copies": 1},
+        "Best: hardly forgets", {"model": "auto", "strategy": "discriminants", "held_back": 0.05, "copies": 1}
     ),
     **dict(
         [

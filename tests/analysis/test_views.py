@@ -93,3 +93,9 @@ def test_a_long_line_is_thinned_but_keeps_its_ends_and_its_dip():
     drawn = points(np.arange(len(y)), y)
     assert len(drawn["x"]) <= 1002 and drawn["x"] == sorted(drawn["x"])
     assert {(0, 50), (54_321, 3), (100_002, 70)} <= set(zip(drawn["x"], drawn["y"], strict=True))
+
+
+def test_long_task_names_are_shortened_and_all_shown():
+    names = ["stylegan_rooms_scenewheel_1", "stylegan_rooms_scenewheel_2"]
+    axis = figures.matrix_figure(np.full((2, 2), 50.0), names)["layout"]["xaxis"]
+    assert axis["ticktext"] == ["stylegan_…el_1", "stylegan_…el_2"] and axis["tickangle"] == 90
