@@ -21,7 +21,6 @@ from clofai_core.data.images import image_files, read_image, recompressed
 TRAINED = {"real": 60, "fake": 80}
 OTHERS = 50
 HEAD = {"model": "clip", "copies": 1, "epochs": 10, "batch_size": 32, "learning_rate": 1e-3}
-B0 = {"image_size": 128, "copies": 1, "epochs": 5, "batch_size": 16}
 STRATEGIES: dict[str, dict[str, Any]] = {"naive": {}, "replay": {"memory_per_task": 20}, "ewc": {}}
 
 
@@ -58,25 +57,19 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("pairs", nargs="+")
-    parser.add_argument("--only", choices=("verdicts", "clip", "b0"))
     given = parser.parse_args()
     names = [f"{number} {pair.partition(':')[2]}" for number, pair in enumerate(given.pairs, 1)]
     others = [write_task(given.folder, given.work / n, p.split(":")) for n, p in zip(names, given.pairs, strict=True)]
     stream = measured("best", data=given.work)
     print(hardware(), stream.runs[0].history.data.get("shortcut"), sep="\n", end="\n\n")
-    if given.only in (None, "verdicts"):
-        rows = []
-        for pair, name, files in zip(given.pairs, names, others, strict=True):
-            alone = measured("best", data=given.work / name).runs[0].run
-            cells = zip(verdicts(alone, files), verdicts(stream.runs[0].run, files), strict=True)
-            rows.append([*pair.split(":"), *map(" / ".join, cells)])
-        print_table(["Reals", "Fakes", "Fakes: fake", "Fakes: real", "Reals: fake", "Reals: real"], rows)
+    rows = []
+    for pair, name, files in zip(given.pairs, names, others, strict=True):
+        alone = measured("best", data=given.work / name).runs[0].run
+        cells = zip(verdicts(alone, files), verdicts(stream.runs[0].run, files), strict=True)
+        rows.append([*pair.split(":"), *map(" / ".join, cells)])
+    print_table(["Reals", "Fakes", "Fakes: fake", "Fakes: real", "Reals: fake", "Reals: real"], rows)
     groups = {"`--preset best`": measured("best", 3, data=given.work)}
-    for key, title, recipe in (("clip", "frozen CLIP", HEAD), ("b0", "B0", B0)):
-        for name, own in STRATEGIES.items() if given.only in (None, key) else ():
-            groups[f"`{name}`, {title}"] = measured(
-                None, 3 if key == "clip" else 1, data=given.work, strategy=name, **recipe, **own
-            )
+    groups |= {f"`{n}`": measured(None, 3, data=given.work, strategy=n, **HEAD, **own) for n, own in STRATEGIES.items()}
     metrics = ("accuracy", "worst_task", "forgetting", "plasticity", "unseen")
     rows = [[title, str(len(group.runs)), *map(group.text, metrics)] for title, group in groups.items()]
     print_table(["Strategy", "Seeds", "Accuracy", "Worst task", "Forgetting", "Plasticity", "Unseen"], rows)
