@@ -1,6 +1,6 @@
 """A setting, declared once. Widgets, CLI help, validation and the docs' tables all come from here.
 
-This is also the one parser of what people type, on a page, on the command line or in a config file.
+This is also the one parser of what people type, on a page, on the command line or in Python.
 """
 
 import math
