@@ -8,8 +8,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from clofai_core.data.waiting import holding
 from clofai_core.errors import ClofaiError
 from clofai_core.home import child_environment, home, home_folder
 from clofai_core.progress import Progress, silent
@@ -28,18 +27,12 @@ def download_dataset(source: str, progress: Progress = silent) -> Path:
         return folder
     home_folder("downloads")
     folder.parent.mkdir(exist_ok=True)
-    work, lock = folder.with_name(f"{folder.name}.part"), FileLock(folder.with_name(f"{folder.name}.lock"))
-    while not lock.is_locked:
-        with suppress(Timeout):
-            progress(f"Downloading {repository}", _share(work))
-            lock.acquire(timeout=0.2)
-    try:
+    work, lock = folder.with_name(f"{folder.name}.part"), folder.with_name(f"{folder.name}.lock")
+    with holding(lock, lambda: progress(f"Downloading {repository}", _share(work))):
         if not folder.is_dir():
             _transfer(repository, part, work, progress)
             (work / "ready").rename(folder)
             shutil.rmtree(work, ignore_errors=True)
-    finally:
-        lock.release()
     return folder
 
 

@@ -31,7 +31,7 @@ def cached_view(image_set: ImageSet, view: View, progress: Progress) -> Benchmar
 
     if found := find():
         return found
-    with holding(_lock(place), f"Waiting for another import of {image_set.name}", progress):
+    with holding(_lock(place), lambda: progress(f"Waiting for another import of {image_set.name}", 0)):
         if found := find():
             return found
         outdated = [path for path in folder.parent.glob(f"{place}-*") if path != folder]

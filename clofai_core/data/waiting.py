@@ -1,22 +1,21 @@
 """A file lock whose wait can be watched and stopped."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from clofai_core.progress import Progress
-
 
 @contextmanager
-def holding(path: Path, waiting: str, progress: Progress) -> Iterator[None]:
+def holding(path: Path, waiting: Callable[[], object]) -> Iterator[None]:
+    """Until the lock is free, `waiting` is called a few times a second. It may raise to give up."""
     lock = FileLock(path)
     while not lock.is_locked:
         try:
-            lock.acquire(timeout=0.3)
+            lock.acquire(timeout=0.2)
         except Timeout:
-            progress(waiting, 0)
+            waiting()
     try:
         yield
     finally:

@@ -120,7 +120,7 @@ def claiming(folder: Path, progress: Progress = silent) -> Iterator[None]:
     made = not folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with holding(folder / LOCK, f"Waiting for another change to {folder.name}", progress):
+        with holding(folder / LOCK, lambda: progress(f"Waiting for another change to {folder.name}", 0)):
             try:
                 _roll_back(folder)
                 yield

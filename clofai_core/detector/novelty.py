@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from clofai_core.data.benchmark import FAKE
-from clofai_core.detector.heads.base import Lesson
+from clofai_core.detector.heads.base import Lesson, spread_of
 
 
 class Novelty(nn.Module):
@@ -42,8 +42,7 @@ class FeatureNovelty(Novelty):
 
     def learn(self, images: Tensor, lesson: Lesson) -> None:
         if not len(self.means):
-            spread = lesson.features.std(0, correction=0)
-            self.scale = spread + 0.1 * spread.mean() + 1e-6
+            self.scale = spread_of(lesson.features)
         for label in lesson.labels.unique():
             rows = lesson.labels == label
             x, count = lesson.features[rows] / self.scale, len(lesson.image[rows].unique())

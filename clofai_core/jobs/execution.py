@@ -4,14 +4,14 @@ import errno
 import gc
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 import torch
-from filelock import FileLock, Timeout
 
 from clofai_core.data.benchmark import Benchmark
+from clofai_core.data.waiting import holding
 from clofai_core.devices import NO_KERNELS, computing_on, first_line, resolve_device
 from clofai_core.errors import ClofaiError
 from clofai_core.progress import Progress, Stopped, silent
@@ -47,7 +47,8 @@ def execute(
         device = resolve_device(run.config.device)
         benchmark = benchmark or run.load_data(report)
         waiting = partial(report, "Waiting for another run to finish", 0, "queued")
-        with _turn(device, waiting), computing_on(device, waiting):
+        turn = lock_path(f"device-{device.type}{device.index or 0}")  # one run a device, among all that share a home
+        with holding(turn, waiting), computing_on(device, waiting):
             record_code(run)
             Experiment(run, benchmark, device, report).carry_out(first_stage)
         run.set_state("finished")
@@ -99,18 +100,3 @@ def explain(error: Exception) -> str | None:
     if isinstance(error, PermissionError):
         return f"Permission denied for {error.filename}."
     return None
-
-
-@contextmanager
-def _turn(device: torch.device, waiting: Callable[[], None]) -> Iterator[None]:
-    """One run a device, across the dashboard, commands and scripts that share a home."""
-    lock = FileLock(lock_path(f"device-{device.type}{device.index or 0}"))
-    while not lock.is_locked:
-        try:
-            lock.acquire(timeout=0.3)
-        except Timeout:
-            waiting()
-    try:
-        yield
-    finally:
-        lock.release()

@@ -101,7 +101,7 @@ def test_a_stage_seeds_every_generator(kind):
 
 def test_threads_that_train_and_score_do_not_disturb_each_other(least, monkeypatch):
     # As on two devices, no lock in the home keeps the runs apart.
-    monkeypatch.setattr("clofai_core.jobs.execution._turn", lambda *arguments: threading.Lock())
+    monkeypatch.setattr("clofai_core.jobs.execution.holding", lambda *arguments: threading.Lock())
 
     def train(seed):
         return api.train(**least | {"epochs": 4}, tasks="1", device="cpu", seed=seed)

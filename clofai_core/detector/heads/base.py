@@ -68,3 +68,9 @@ class Head(nn.Module):
     def source_models(self) -> "Head | None":
         """The head, if it keeps a Gaussian of every source, which then need not be kept twice."""
         return None
+
+
+def spread_of(features: Tensor) -> Tensor:
+    """[N, D] → what to divide each feature by: its standard deviation, raised so that a quiet one is not blown up."""
+    spread = features.std(0, correction=0)
+    return spread + 0.1 * spread.mean() + 1e-6

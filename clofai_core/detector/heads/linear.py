@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from clofai_core.detector.heads.base import Head, Lesson
+from clofai_core.detector.heads.base import Head, Lesson, spread_of
 
 STIFFNESS = 0.01  # of the pull towards the present weights, for standardised features of unit length
 ANCHORING = 10  # how much all the anchors count, beside all of the lesson
@@ -23,8 +23,7 @@ class Linear(nn.Linear, Head):
         targets = torch.cat([lesson.labels.float(), now[count:].sigmoid()])
         weights = torch.full((len(x),), lesson.weight * len(lesson.image.unique()) / count)
         weights[count:] = ANCHORING * weights[:count].sum() / max(len(anchors), 1)
-        centre, spread = x.mean(0), x.std(0, correction=0)
-        scale = (spread + 0.1 * spread.mean() + 1e-6) * len(spread) ** 0.5
+        centre, scale = x.mean(0), spread_of(x) * x.shape[1] ** 0.5
         x = F.pad((x - centre) / scale, (0, 1), value=1)
         change = torch.zeros(x.shape[1], requires_grad=True)
         solver = torch.optim.LBFGS([change], max_iter=100, line_search_fn="strong_wolfe")

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from clofai_core.data.benchmark import FAKE
-from clofai_core.detector.heads.base import Background, Head, Lesson
+from clofai_core.detector.heads.base import Background, Head, Lesson, spread_of
 from clofai_core.heartbeat import beat
 
 RANK = 512
@@ -49,8 +49,7 @@ class Ridge(Head):
 
     def standardise_by(self, features: Tensor) -> None:
         self.centre = features.mean(0)
-        spread = features.std(0, correction=0)
-        self.scale = (spread + 0.1 * spread.mean() + 1e-6) * math.sqrt(len(spread))
+        self.scale = spread_of(features) * math.sqrt(features.shape[1])
 
     def standardised(self, features: Tensor) -> Tensor:
         """[N, D] → rows of about unit length, [N, D + 1]."""
