@@ -71,7 +71,8 @@ def test_two_tabs_and_the_command_start_stop_and_delete_at_once(page, quick):
             typed.kill()
     expect(page.get_by_text("Learning task1")).to_be_visible()
 
-    other.goto(f"/compare?runs={clicked.id},{first.id}")
+    first.delete()  # or the watching tab could move on to it between two deletions, and a stopped run is not redrawn
+    other.goto(f"/compare?runs={clicked.id}")
     click(other, "Delete")
     deleting = subprocess.Popen([*CLOFAI, "delete", clicked.id, "--yes"], stderr=subprocess.PIPE)
     click(other, "Delete for good")
